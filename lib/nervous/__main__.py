@@ -1,0 +1,3 @@
+from nervous.cli import main
+
+main()

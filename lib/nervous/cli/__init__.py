@@ -1,0 +1,48 @@
+"""The `nervous` command. Each module in `commands/` is one subcommand, imported only when it is used."""
+
+import importlib
+import os
+import sqlite3
+import sys
+
+import click
+
+from nervous import __version__
+from nervous.errors import NervousError
+from nervous.text import printable, suggest
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        files = os.listdir(os.path.join(os.path.dirname(__file__), "commands"))
+        return sorted(name.removesuffix(".py") for name in files if name.endswith(".py") and name[0] != "_")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        names = self.list_commands(ctx)
+        if cmd_name in names:
+            command: click.Command = importlib.import_module(f"nervous.cli.commands.{cmd_name}").command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        ctx.fail(f"No such command `{printable(cmd_name)}`. {suggest(cmd_name, names)}")
+
+
+@click.group("nervous", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="nervous")
+def root() -> None:
+    """See a hung AI agent daemon, capture why, and restart it within a budget.
+
+    All state is under $NERVOUS_HOME (default ~/.nervous). Begin with `nervous init`.
+    """
+
+
+def main() -> None:
+    try:
+        root(prog_name="nervous")
+    except NervousError as error:
+        sys.exit(f"nervous: {printable(str(error))}")
+    except sqlite3.Error as error:
+        sys.exit(f"nervous: the database cannot be used: {error}. Run `nervous doctor`.")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"nervous: {printable(where)}{error.strerror or error}.")

@@ -1,0 +1,1 @@
+"""The pod: an agent's memory, served over MCP."""

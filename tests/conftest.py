@@ -1,0 +1,15 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """No test may reach the home of the person who runs it."""
+    monkeypatch.setenv("NERVOUS_HOME", str(tmp_path / "home"))
+    for name in ("NERVOUS_ALLOWED_SIGNERS", "NERVOUS_DAEMON", "NERVOUS_LAUNCH", "INVOCATION_ID"):
+        monkeypatch.delenv(name, raising=False)
