@@ -1,0 +1,1 @@
+"""fleet.yaml and the rulebook: read, checked, and turned into settings."""

@@ -1,0 +1,107 @@
+"""rulebook.yaml: the states, their thresholds and their responses."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from nervous.config import values
+from nervous.config.document import Node
+from nervous.reflex.policy import HEALTHY, RESTARTABLE, TIMED_FACTS, Branch, Facts, Response, State, Thresholds
+from nervous.text import one_line, suggest
+from nervous.times import parse_duration
+
+VERSION = 1
+# Each threshold's key, with its field of Thresholds and its parser.
+THRESHOLDS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "freeze_after": ("freeze_after_s", values.positive_duration),
+    "overdue_after": ("overdue_after_s", values.positive_duration),
+    "unknown_after": ("unknown_after_s", parse_duration),
+    "budget": ("budget", values.budget),
+    "cpu_rate": ("cpu_percent", values.percent),
+    "tcp_rate": ("tcp_bytes_per_s", values.bytes_per_s),
+    "burst_gap": ("burst_gap_s", parse_duration),
+    "large_cpu_burst": ("large_cpu_burst_s", values.positive_duration),
+    "large_tcp_burst": ("large_tcp_burst_bytes", values.size_bytes),
+    "manager_grace": ("manager_grace_s", parse_duration),
+    "start_within": ("start_within_s", values.positive_duration),
+    "stay_up": ("stay_up_s", parse_duration),
+}
+_DEADLINES = ("freeze_after", "overdue_after", "unknown_after")
+
+
+class Rule(NamedTuple):
+    """A branch whose named thresholds are still to be filled in, daemon by daemon."""
+
+    branch: Branch
+    after_name: str
+
+
+class Rulebook(NamedTuple):
+    thresholds: Thresholds
+    rules: tuple[Rule, ...]
+    outage_quorum: int
+    outage_hold_s: float
+
+    def branches(self, thresholds: Thresholds) -> tuple[Branch, ...]:
+        def value(name: str, literal: float) -> float:
+            return float(getattr(thresholds, THRESHOLDS[name][0])) if name else literal
+
+        return tuple(
+            branch._replace(
+                threshold=value(branch.threshold_name, branch.threshold), after_s=value(after_name, branch.after_s)
+            )
+            for branch, after_name in self.rules
+        )
+
+
+def read_thresholds(fields: Mapping[str, Node]) -> dict[str, Any]:
+    """Those of the fields that are thresholds, as arguments for Thresholds."""
+    return {THRESHOLDS[key][0]: node.parsed(THRESHOLDS[key][1]) for key, node in fields.items() if key in THRESHOLDS}
+
+
+def check_version(fields: Mapping[str, Node]) -> None:
+    if "version" in fields and fields["version"].parsed(values.count) > VERSION:
+        fields["version"].fail(f"this release reads version {VERSION}. Upgrade nervous.")
+
+
+def read_rulebook(document: Node) -> Rulebook:
+    fields = document.fields(("version", "thresholds", "outage", "states"), ("thresholds", "outage", "states"))
+    check_version(fields)
+    thresholds = Thresholds(**read_thresholds(fields["thresholds"].fields(THRESHOLDS, THRESHOLDS)))
+    outage = fields["outage"].fields(("quorum", "hold"), ("quorum", "hold"))
+    quorum = outage["quorum"].parsed(values.count)
+    if quorum < 1:
+        outage["quorum"].fail("this must be 1 or more.")
+    rules = tuple(_rule(node) for node in fields["states"].items())
+    if not rules:
+        fields["states"].fail("there are no branches. Copy them from the default rulebook.")
+    return Rulebook(thresholds, rules, quorum, outage["hold"].parsed(parse_duration))
+
+
+def _rule(node: Node) -> Rule:
+    fields = node.fields(("state", "when", "do", "after"), ("state", "when"))
+    state = State(fields["state"].choice(list(State)))
+    when = fields["when"].fields(("reading", "at_least", "at_most"), ("reading",))
+    if ("at_least" in when) == ("at_most" in when):
+        fields["when"].fail("give exactly one of `at_least` and `at_most`.")
+    fact = when["reading"].choice(Facts._fields)
+    limit = when.get("at_least") or when["at_most"]
+    name, threshold = _deadline(limit) if fact in TIMED_FACTS else ("", limit.parsed(values.count))
+    after_name, after_s = _deadline(fields["after"]) if "after" in fields else ("", 0.0)
+
+    listed = fields["do"].items() if "do" in fields else []
+    responses = tuple(Response(item.choice(list(Response))) for item in listed)
+    if responses and state in HEALTHY:
+        fields["do"].fail(f"{state} is healthy, and takes no action. Remove `do`.")
+    if Response.RESTART in responses and state not in RESTARTABLE:
+        fields["do"].fail("the first law forbids restarting what cannot be measured. Remove `restart`.")
+    return Rule(Branch(state, fact, "at_least" in when, threshold, name, responses, after_s), after_name)
+
+
+def _deadline(node: Node) -> tuple[str, float]:
+    """A threshold's name, or else a literal duration."""
+    text = node.text().lower()
+    if text in _DEADLINES:
+        return text, 0
+    if text[0].isalpha():
+        node.fail(f"`{one_line(text, 60)}` is neither a deadline nor a duration. {suggest(text, _DEADLINES)}")
+    return "", node.parsed(parse_duration)

@@ -1,0 +1,43 @@
+"""From a reading to a state."""
+
+from nervous.reflex import laws
+from nervous.reflex.memory import Memory
+from nervous.reflex.policy import HEALTHY, Branch, Facts, Policy, Remedy, State
+from nervous.reflex.reading import Presence, Reading
+from nervous.reflex.vitals import AT_REST, Vitals, advance
+
+# For a rulebook that has no answer, or one that would pass over a failed sensor.
+_FALLBACK = Branch(State.UNKNOWN, "failed_sensors", True, 1)
+_ABSENT = (Presence.GONE, Presence.STOPPED)
+
+
+def facts_of(policy: Policy, reading: Reading, vitals: Vitals) -> Facts:
+    absent = reading.presence in _ABSENT
+    is_job = policy.remedy is Remedy.END
+    return Facts(
+        int(absent and not is_job),
+        len(laws.unmeasured(policy, reading)),
+        0 if absent and is_job else reading.pending or 0,
+        vitals.silence_s,
+        vitals.latency_s,
+        len(vitals.signs),
+    )
+
+
+def branch_for(policy: Policy, facts: Facts) -> Branch:
+    """The first match wins; with a failed sensor, only UNKNOWN may."""
+    for branch in policy.branches:
+        if branch.matches(facts) and (branch.state is State.UNKNOWN or not facts.failed_sensors):
+            return branch
+    return _FALLBACK
+
+
+def classify(policy: Policy, memory: Memory, reading: Reading, observed_s: float) -> tuple[Memory, Branch]:
+    instance = reading.instance or memory.instance
+    same_process = instance == memory.instance
+    measured = not laws.unmeasured(policy, reading)
+    vitals = advance(policy, memory.vitals if same_process else AT_REST, reading, observed_s, measured=measured)
+    branch = branch_for(policy, facts_of(policy, reading, vitals))
+    lasting = branch.state is memory.state and branch.state not in HEALTHY
+    state_s = round(memory.state_s + observed_s, 3) if lasting else 0
+    return Memory(reading, branch.state, state_s, vitals, instance, memory.case, memory.spending), branch

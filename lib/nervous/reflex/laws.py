@@ -1,0 +1,37 @@
+"""The three laws. They are code so that no rulebook or setting can turn them off."""
+
+from nervous.reflex.cycle import Outcome, Report
+from nervous.reflex.memory import Spending
+from nervous.reflex.policy import Budget, Policy
+from nervous.reflex.reading import Failure, Presence, Reading, Sensor
+from nervous.times import format_duration
+
+
+def unmeasured(policy: Policy, reading: Reading) -> tuple[Failure, ...]:
+    """First law: never kill what cannot be measured. These are the failed sensors that the verdict needs."""
+    if reading.presence is Presence.UNSURE:
+        return reading.failures or (Failure(Sensor.PROCESS, "its process cannot be identified"),)
+    if reading.presence is not Presence.UP:
+        return ()
+    if not reading.failures:
+        return () if reading.pending is not None else (Failure(Sensor.WORK, "its work cannot be seen"),)
+    needed = (Sensor.PROCESS, Sensor.WORK, *(policy.signs if reading.pending != 0 else ()))
+    return tuple(failure for failure in reading.failures if failure.sensor in needed)
+
+
+def has_snapshot(report: Report | None, reading: Reading) -> bool:
+    """Second law: never restart without a snapshot, just stored, of this very process."""
+    return report is not None and report.outcome is Outcome.SNAPSHOT_STORED and report.instance == reading.instance
+
+
+def over_budget(budget: Budget, spending: Spending, clock_s: float) -> str:
+    """Third law: never exceed the restart budget. Why one more restart would, or an empty string."""
+    if len(recent_restarts(budget, spending, clock_s)) >= budget.restarts:
+        return f"its budget of {budget.restarts}/{format_duration(budget.window_s)} is spent"
+    if spending.fruitless >= budget.restarts:
+        return f"{spending.fruitless} restarts in a row got no work done"
+    return ""
+
+
+def recent_restarts(budget: Budget, spending: Spending, clock_s: float) -> tuple[float, ...]:
+    return tuple(at_s for at_s in spending.restarts_at_s if clock_s - at_s < budget.window_s)

@@ -1,0 +1,48 @@
+# The reflex's rules. `nervous init` copies this file into the home, where it is yours to edit.
+# After an edit: `nervous sim` and `nervous backtest` show what changes, `nervous corpus seal` lets agents boot again,
+# and each armed daemon that the edit touches waits in shadow until you arm it again.
+# The three laws are not here: they are code, and nothing in this file can turn them off.
+version: 1
+
+# Defaults. A daemon's entry in fleet.yaml can override any of them.
+thresholds:
+  freeze_after: 7m        # silence that makes a hang; a slow call that does not stream looks the same, so be generous
+  overdue_after: 30m      # how long the oldest work may go unanswered
+  unknown_after: 2m       # how long a sensor may fail before a page
+  budget: 3/1h            # restarts in a sliding window, and restarts in a row that get no work done
+  cpu_rate: 5%            # of one core, over the whole process tree
+  tcp_rate: 100 B/s       # keep-alive pings bring 8 to 25 B/s, and two tokens a second 240 or more
+  burst_gap: 10s          # one small burst above either rate is chatter, unless another follows within this time
+  large_cpu_burst: 1s     # a burst this large is life by itself
+  large_tcp_burst: 16 KB
+  manager_grace: 1m       # a dead daemon's own manager gets this long first
+  start_within: 1m        # after a restart, the new process must appear within this time
+  stay_up: 3s             # and stay up for this long
+
+# When most of the daemons that have work are past half their freeze_after together, the provider is the suspect:
+# one is restarted, and the rest are held until any of them replies.
+outage:
+  quorum: 3               # the fewest silent daemons that can make an outage
+  hold: 30m               # the longest that they are held
+
+# The first match wins. Each branch tests one reading against one threshold, and acts once an incident.
+states:
+  - state: DEAD
+    when: {reading: gone, at_least: 1}
+    do: [restart, page]
+  - state: UNKNOWN
+    when: {reading: failed_sensors, at_least: 1}
+    after: unknown_after
+    do: [page]
+  - state: IDLE
+    when: {reading: pending, at_most: 0}
+  - state: FROZEN
+    when: {reading: silence, at_least: freeze_after}
+    do: [restart, page]
+  - state: OVERDUE
+    when: {reading: latency, at_least: overdue_after}
+    do: [snapshot, page]
+  - state: WORKING
+    when: {reading: signs_of_life, at_least: 1}
+  - state: WAITING
+    when: {reading: pending, at_least: 1}
