@@ -1,0 +1,65 @@
+"""Which of the files written since a process started is its transcript. Pure: the sensor gathers the evidence."""
+
+import os
+from typing import NamedTuple
+
+from nervous.reflex.reading import Turn
+from nervous.sensors.transcripts.claude_sessions import Session
+from nervous.sensors.transcripts.cursor import Cursor
+
+# A finished file that ran alongside ours stops being a candidate after this long.
+QUIET_S = 600.0
+# On meeting a process with two fresh files, how long we wait to see whether the earlier is still in use.
+FIRST_LOOK_S = 20.0
+
+
+class AmbiguousError(Exception):
+    """Two files could each be the daemon's. The arguments are their paths."""
+
+
+class History(NamedTuple):
+    followed: str | None  # the file last tied to this process
+    first_look_at: float
+    now: float
+
+
+def by_session(cursors: dict[str, Cursor], own: Session, strangers: list[Session]) -> str | None:
+    """The file that Claude Code names, or the one that took its place on /clear, which some versions fail to name."""
+    named = next((path for path in cursors if os.path.basename(path) == own.file_name), None)
+    last_written_at = cursors[named].written_at if named else own.started_at
+    successors = [
+        path
+        for path, cursor in cursors.items()
+        if path != named
+        and cursor.head.after_clear
+        and cursor.head.cwd == (cursors[named].head.cwd if named else own.cwd)
+        # /clear writes its last bookkeeping to the old file just after it begins the new one.
+        and (cursor.head.began_at or 0) >= last_written_at - 2
+        and cursor.written_at >= last_written_at
+    ]
+    if not successors:
+        return named
+    newest = max(successors, key=lambda path: cursors[path].written_at)
+    if any(stranger.cwd == own.cwd for stranger in strangers):
+        raise AmbiguousError(newest, named or own.file_name)
+    return newest
+
+
+def by_succession(cursors: dict[str, Cursor], history: History) -> str | None:
+    """The newest file, provided that each of the others is finished and out of use."""
+    if not cursors:
+        return None
+    newest = max(cursors, key=lambda path: (cursors[path].written_at, cursors[path].head.began_at or 0, path))
+    chosen = cursors[newest]
+    for path, rival in cursors.items():
+        quiet_s = history.now - rival.written_at
+        known = history.followed is not None or max(quiet_s, history.now - history.first_look_at) >= FIRST_LOOK_S
+        replaced = known and rival.written_at <= (chosen.head.began_at or 0)
+        left = quiet_s >= QUIET_S and (newest == history.followed or _finished(chosen))
+        if path != newest and not (_finished(rival) and (replaced or left)):
+            raise AmbiguousError(newest, path)
+    return newest
+
+
+def _finished(cursor: Cursor) -> bool:
+    return cursor.state.turn() is Turn.DONE

@@ -1,0 +1,60 @@
+"""A file's lines from the end, as offsets, so that no line need be held whole."""
+
+import codecs
+import errno
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+CHUNK_BYTES = 64 * 1024
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+class Source:
+    """An open transcript, as far as it had been written when we opened it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self.status = os.fstat(descriptor)
+        if not stat.S_ISREG(self.status.st_mode):
+            raise OSError(errno.EINVAL, "it is not a regular file")
+        mark = os.pread(descriptor, 3, 0)
+        self._utf16 = _UTF16.get(mark[:2])
+        self.start = 1 if self._utf16 else 3 if mark == codecs.BOM_UTF8 else 0
+        self.size = self.status.st_size // 2 if self._utf16 else self.status.st_size
+
+    def read(self, start: int, end: int) -> bytes:
+        if not self._utf16:
+            return os.pread(self._descriptor, end - start, start)
+        # One byte for each code unit keeps offsets simple, and all that decides a turn is ASCII.
+        text = os.pread(self._descriptor, 2 * (end - start), 2 * start).decode(self._utf16, "replace")
+        return re.sub("[\U00010000-\U0010ffff]", "??", text).encode("ascii", "replace")
+
+    def lines_backwards(self, first: int, limit_bytes: int) -> Iterator[tuple[int, int]]:
+        """The start and end of each line from `first` on, last first, until `limit_bytes` have been searched.
+
+        The first one given is what follows the last newline: empty, as a rule.
+        """
+        line_end = position = self.size
+        while position > first:
+            if self.size - position >= limit_bytes:
+                return
+            chunk_start = max(first, position - CHUNK_BYTES)
+            chunk = self.read(chunk_start, position)
+            found = len(chunk)
+            while (found := chunk.rfind(b"\n", 0, found)) >= 0:
+                yield chunk_start + found + 1, line_end
+                line_end = chunk_start + found
+            position = chunk_start
+        yield first, line_end
+
+
+@contextmanager
+def opened(path: str) -> Iterator[Source]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        yield Source(descriptor)
+    finally:
+        os.close(descriptor)

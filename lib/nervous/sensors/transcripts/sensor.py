@@ -1,0 +1,202 @@
+"""The transcript sensor: find the file that is this process's own, and say how its turn stands."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from nervous.reflex.reading import Turn
+from nervous.sensors.transcripts import processes
+from nervous.sensors.transcripts.choice import AmbiguousError, History, by_session, by_succession
+from nervous.sensors.transcripts.claude_sessions import Session, other_sessions, own_session, sessions_folder
+from nervous.sensors.transcripts.cursor import Cursor, News, follow
+from nervous.sensors.transcripts.folder import Folder
+from nervous.sensors.transcripts.formats import claude_code
+from nervous.sensors.transcripts.listing import split_pattern
+from nervous.text import one_line
+
+SAVED_FORMAT = 1
+MOST_CANDIDATES = 8
+# File times come from a coarser clock than a process's start.
+_FILE_CLOCK_S = 0.02
+
+
+class TranscriptReading(NamedTuple):
+    turn: Turn
+    replied: bool = False  # a new model message or tool result since the last read
+    may_be_prompt: bool = False  # a permission prompt cannot be ruled out: page, and never kill
+    failure: str | None = None  # why the turn cannot be measured, with the fix
+    api_error: str | None = None  # on the one read that first sees a turn end in it
+    path: str | None = None
+
+
+class TranscriptSensor:
+    def __init__(self, pattern: str, saved: object, *, follow: bool) -> None:
+        """`saved` is what `save` gave, or None. `follow` is for a sensor that lives on, and so can use file events."""
+        self._pattern = pattern
+        self._root, parts = split_pattern(pattern)
+        self._folder = Folder(self._root, parts, follow=follow) if parts else None
+        self._cursors: dict[str, Cursor] = {}
+        self._path: str | None = None
+        self._foreign: list[str] = []
+        self._started_at = self._first_look_at = self._error_at = 0.0
+        with suppress(TypeError, ValueError, KeyError, AttributeError):
+            self._restore(saved)
+
+    def read(self, pids: Collection[int], started_at: float, has_terminal: bool, now: float) -> TranscriptReading:
+        """`pids` is the daemon's process tree, root first. Times are epoch seconds."""
+        first_read = not self._first_look_at
+        # A start time that is worked out from the boot time wobbles a little.
+        same_process = not first_read and abs(started_at - self._started_at) < 0.005
+        if not same_process:
+            self._started_at, self._first_look_at, self._path, self._foreign = started_at, now, None, []
+        since = self._started_at - _FILE_CLOCK_S
+        try:
+            written = self._written_since(since)
+            folder = next(filter(None, map(sessions_folder, [*written, self._pattern])), None)
+            session = own_session(folder, pids, started_at) if folder else None
+            strangers = other_sessions(folder, pids) if folder and self._folder and written else []
+            path, news = self._catch_up(written, pids, session, strangers, now, since if same_process else 0.0)
+        except OSError as error:
+            where, why = error.filename or self._pattern, error.strerror or error
+            return _failed(f"cannot read the transcript {where}: {why}. Check `transcript` and the file's permissions.")
+        except AmbiguousError as error:
+            return _failed(
+                f"two transcripts are live, {error.args[0]} and {error.args[1]}, and either may be this daemon's. "
+                "Give it a folder of its own, or narrow `transcript` to its file."
+            )
+        self._path = path or self._path
+        api_error = None
+        if news.error and news.error_at >= since and news.error_at != self._error_at:
+            api_error, self._error_at = one_line(news.error, 300), news.error_at
+        cursor = self._cursors[path] if path else None
+        turn = _turn(cursor, session, since, now)
+        if cursor and turn is Turn.UNKNOWN:
+            return _failed(_why_unknown(path, cursor))._replace(path=path)
+        return TranscriptReading(
+            turn=turn,
+            replied=not first_read and news.replied_at is not None and news.replied_at >= since,
+            may_be_prompt=has_terminal and turn is Turn.AWAITING_MODEL and _may_be_prompt(cursor, session),
+            api_error=api_error,
+            path=path,
+        )
+
+    def save(self) -> object:
+        return {
+            "format": SAVED_FORMAT,
+            "pattern": self._pattern,
+            "times": [self._started_at, self._first_look_at, self._error_at],
+            "path": self._path,
+            "foreign": list(self._foreign),
+            "cursors": {path: cursor.to_json() for path, cursor in sorted(self._cursors.items())},
+        }
+
+    def close(self) -> None:
+        if self._folder:
+            self._folder.close()
+
+    def _restore(self, saved: Any) -> None:
+        """What was saved is only a cache: anything unexpected in it means starting afresh."""
+        if saved["format"] == SAVED_FORMAT and saved["pattern"] == self._pattern:
+            cursors = {path: Cursor.from_json(cursor) for path, cursor in saved["cursors"].items()}
+            started_at, first_look_at, error_at = map(float, saved["times"])
+            self._path, self._foreign, self._cursors = saved["path"], list(saved["foreign"]), cursors
+            self._started_at, self._first_look_at, self._error_at = started_at, first_look_at, error_at
+
+    def _written_since(self, since: float) -> dict[str, float]:
+        if self._folder:
+            return self._folder.written_since(since, frozenset(self._cursors))
+        try:
+            status = os.stat(self._root)
+        except FileNotFoundError:
+            # An agent makes its file with the first prompt. It is a fault to lose it in the middle of a turn.
+            cursor = self._cursors.get(self._path or "")
+            if cursor and _turn(cursor, None, since, 0.0) is not Turn.DONE:
+                raise
+            return {}
+        return {self._root: status.st_mtime}
+
+    def _catch_up(
+        self,
+        written: dict[str, float],
+        pids: Collection[int],
+        session: Session | None,
+        strangers: list[Session],
+        now: float,
+        not_before: float,
+    ) -> tuple[str | None, News]:
+        """Read what is new in the files that may be the daemon's, and choose among them."""
+        paths = self._candidates(written, pids, session, strangers) if self._folder else list(written)
+        followed = {path: follow(path, self._cursors.get(path), not_before) for path in paths}
+        self._cursors = cursors = {path: cursor for path, (cursor, _) in followed.items()}
+        if not self._folder:
+            chosen = next(iter(cursors), None)
+        elif session:
+            chosen = by_session(cursors, session, strangers)
+        else:
+            chosen = by_succession(_likely(cursors, pids), History(self._path, self._first_look_at, now))
+        if chosen is None:
+            return None, News()
+        news = followed[chosen][1]
+        if self._path in followed and self._path != chosen:
+            # The daemon has moved to a new file: what it last wrote in the old one still counts.
+            last = followed[self._path][1]
+            news = (news if news.error else last)._replace(replied_at=news.replied_at or last.replied_at)
+        return chosen, news
+
+    def _candidates(
+        self, written: dict[str, float], pids: Collection[int], session: Session | None, strangers: list[Session]
+    ) -> list[str]:
+        own_name = session.file_name if session else None
+        claimed = {stranger.file_name for stranger in strangers} - {own_name}
+        paths = [path for path in written if os.path.basename(path) not in claimed and "/subagents/" not in path]
+        paths.sort(key=lambda path: (os.path.basename(path) == own_name, written[path]), reverse=True)
+        if session or not paths:
+            return paths[:MOST_CANDIDATES]
+        if held := processes.open_for_writing(pids, paths[:256]):
+            return [path for path in paths if path in held][:MOST_CANDIDATES]
+        paths = [path for path in paths if path not in self._foreign][:MOST_CANDIDATES]
+        # Looking through every process is dear, so it is done once for a file.
+        if new := [path for path in paths if path not in self._cursors]:
+            foreign = processes.open_for_writing(processes.others(pids), new)
+            self._foreign = [*self._foreign, *sorted(foreign)][-4 * MOST_CANDIDATES :]
+        return [path for path in paths if path not in self._foreign]
+
+
+def _likely(cursors: dict[str, Cursor], pids: Collection[int]) -> dict[str, Cursor]:
+    """Without subagents' files, and those of agents at work in other folders."""
+    main = {path: cursor for path, cursor in cursors.items() if not cursor.head.subagent}
+    if not any(cursor.head.cwd for cursor in main.values()):
+        return main
+    cwds = {processes.cwd_of(pid) for pid in pids} - {None}
+    here = {path: cursor for path, cursor in main.items() if not cursor.head.cwd or cursor.head.cwd in cwds}
+    # A program of the operator's own may record any folder, but these agents record the one that they run in.
+    return here if here or (cwds and any(map(processes.agent_of, pids))) else main
+
+
+def _turn(cursor: Cursor | None, session: Session | None, since: float, now: float) -> Turn:
+    if session and session.status == "waiting":
+        return Turn.AWAITING_HUMAN
+    if cursor is None or (cursor.state.at < since and cursor.head.format):
+        return Turn.DONE
+    turn = cursor.state.turn(now)
+    # Escape, pressed before the model's first word, leaves no record.
+    return Turn.DONE if session and session.status == "idle" and turn is Turn.AWAITING_MODEL else turn
+
+
+def _may_be_prompt(cursor: Cursor | None, session: Session | None) -> bool:
+    if cursor is None or cursor.head.format != claude_code.NAME or cursor.headless:
+        return False
+    return not (session and session.status == "busy")
+
+
+def _why_unknown(path: str | None, cursor: Cursor) -> str:
+    if cursor.head.format:
+        return (
+            f"the last records of {path} are damaged, or too many say nothing of the turn. The next message mends it."
+        )
+    return f"{path} is not a Claude Code, Codex, pi or OpenAI-style transcript. Check it with `nervous transcript`."
+
+
+def _failed(why: str) -> TranscriptReading:
+    return TranscriptReading(Turn.UNKNOWN, failure=why)
