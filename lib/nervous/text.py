@@ -21,8 +21,9 @@ def one_line(text: str, limit: int = 200) -> str:
 def suggest(word: str, valid: Iterable[str]) -> str:
     """A sentence giving the nearest valid spelling, or else what is valid."""
     choices = sorted(valid)
-    if nearest := difflib.get_close_matches(word[:100].lower(), choices, n=1):
-        return f"Did you mean `{nearest[0]}`?"
+    lowered = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word[:100].lower(), lowered, n=1):
+        return f"Did you mean `{lowered[nearest[0]]}`?"
     if not choices:
         return "There are none."
     return f"Use one of: {', '.join(choices[:30])}{', …' if len(choices) > 30 else ''}."

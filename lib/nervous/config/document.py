@@ -50,10 +50,10 @@ class Node:
     def choice(self, choices: Collection[str]) -> str:
         """One of the choices, in any letter case."""
         text = self.text()
-        for choice in choices:
-            if choice.lower() == text.lower():
-                return choice
-        self.fail(f"`{one_line(text, 60)}` is not valid here. {suggest(text, choices)}")
+        found = next((choice for choice in choices if choice.lower() == text.lower()), None)
+        if found is None:
+            self.fail(f"`{one_line(text, 60)}` is not valid here. {suggest(text, choices)}")
+        return found
 
     def items(self) -> "list[Node]":
         """A list, where one item may stand alone."""

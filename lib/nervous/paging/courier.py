@@ -1,0 +1,110 @@
+"""Delivery. Each pager has a thread of its own, so one that hangs delays no other, and no cycle."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from nervous.config.fleet import Pager
+from nervous.config.settings import load_running
+from nervous.errors import NervousError
+from nervous.files import locked
+from nervous.home import Home
+from nervous.paging import page, pagers
+from nervous.store import outbox
+from nervous.store.database import STORE_ERRORS, Store
+
+LONGEST_RETRY_S = 60
+FAILURES_A_ROUND = 2  # more than one, so that a page which a pager will never take does not block the rest
+
+
+class _Route:
+    def __init__(self, pager: Pager) -> None:
+        self.pager, self.key = pager, pagers.key_of(pager)
+        self.unstored: deque[dict[str, Any]] = deque(maxlen=200)
+        self.sent: set[int] = set()  # taken, but not yet marked so in the store
+        self.thread: threading.Thread | None = None
+        self.due = True  # something may be waiting
+        self.failures = 0
+        self.retry_at_s = 0.0
+
+
+class Courier:
+    def __init__(self, home: Home, configured: Sequence[Pager]) -> None:
+        self.home = home
+        self._routes: dict[Pager, _Route] = {}
+        self.use(configured)
+
+    def use(self, configured: Sequence[Pager]) -> None:
+        self._routes = {pager: self._routes.get(pager) or _Route(pager) for pager in configured}
+
+    def send_directly(self, body: dict[str, Any]) -> None:
+        """For a page that cannot be stored. It is retried for as long as this process lives."""
+        for route in self._routes.values():
+            route.unstored.append(body)
+
+    def dispatch(self, *, stored: bool) -> None:
+        """Start whatever is due. `stored` says that the outbox may hold something."""
+        for route in self._routes.values():
+            route.due = route.due or stored
+            idle = route.thread is None or not route.thread.is_alive()
+            if idle and (route.due or route.unstored) and time.monotonic() >= route.retry_at_s:
+                route.due = False
+                route.thread = threading.Thread(target=self._deliver, args=(route,), daemon=True)
+                route.thread.start()
+
+    def finish(self, timeout_s: float | None = None) -> None:
+        """Wait until each page has had a try at each pager that is not known to be failing."""
+        for _ in range(2):
+            for route in self._routes.values():
+                if route.thread is not None:
+                    route.thread.join(timeout_s)
+            self.dispatch(stored=False)
+
+    def _deliver(self, route: _Route) -> None:
+        failure = None
+        while route.unstored and not (failure := pagers.send(route.pager, route.unstored[0])):
+            route.unstored.popleft()
+        if failure is None:
+            # With the lock taken, another process is delivering. With the store broken, the next round tries again.
+            with suppress(*STORE_ERRORS):
+                failure = self._deliver_stored(route)
+        route.failures = route.failures + 1 if failure else 0
+        route.retry_at_s = time.monotonic() + min(2 ** min(route.failures, 10), LONGEST_RETRY_S) if failure else 0
+        if route.failures == 1:
+            print(f"nervous: the pager ({pagers.name_of(route.pager)}) {failure}. It will be retried.", file=sys.stderr)
+
+    def _deliver_stored(self, route: _Route) -> str | None:
+        failures: list[str] = []
+        with locked(self.home.run / f"pager-{route.key}.lock", wait=False), Store.open(self.home) as store:
+            waiting = outbox.waiting_for(store, route.key)
+            # After failures the newest gets the second try: it matters most, and the oldest may be the trouble.
+            while waiting and len(failures) < FAILURES_A_ROUND:
+                seq, body = waiting.pop(-1 if failures else 0)
+                if seq not in route.sent and (failure := pagers.send(route.pager, body)):
+                    failures.append(failure)
+                    continue
+                route.sent.add(seq)
+                outbox.mark_delivered(store, seq, route.key)
+                route.sent.discard(seq)
+            if not outbox.is_empty(store):
+                outbox.retire(store, [each.key for each in self._routes.values()])
+        return failures[0] if failures else None
+
+
+def page_now(home: Home, what: page.Page) -> None:
+    """Page from outside the supervisor, and wait for one try. If that fails, the supervisor's cycles retry it."""
+    configured: Sequence[Pager] = ()
+    with suppress(NervousError):
+        configured = load_running(home).fleet.pagers
+    courier, body = Courier(home, configured), what.as_json()
+    try:
+        with Store.open(home, wait_s=2) as store:
+            page.log(store, body, queue=bool(configured))
+    except STORE_ERRORS:
+        courier.send_directly(body)
+    courier.dispatch(stored=True)
+    courier.finish()

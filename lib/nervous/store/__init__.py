@@ -1,0 +1,1 @@
+"""nervous.db: the only thing that the reflex shares with its readers."""

@@ -1,0 +1,105 @@
+"""Reading back the stored readings."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from nervous.reflex.memory import Memory
+from nervous.reflex.policy import Policy, State
+from nervous.reflex.replay import Recorded
+from nervous.store import checkpoint, codec, packing, recording
+from nervous.store.database import Store
+from nervous.store.packing import SLICE_S, Beat, Change
+
+_BLOCKS = """FROM blocks JOIN segments ON segment = id
+             WHERE daemon = ? AND (last_at IS NULL OR last_at >= ?) AND first_at <= ?"""
+_STATES = {state.value: state for state in State}
+_FOR_EVER = float("inf")
+
+
+class Block(NamedTuple):
+    """A run of one daemon's readings under one policy. Replayed from `memory`, they give the live states exactly."""
+
+    segment: int  # consecutive numbers mean that nothing between them has been pruned
+    policy: Policy
+    memory: Memory
+    records: list[Recorded]
+
+
+class Slice(NamedTuple):
+    """SLICE_S seconds of one daemon. A slice that spans two blocks comes twice."""
+
+    start: float
+    state: State  # the worst unhealthy one in it, or else the commonest
+    longest_silence_s: float
+
+
+class Summary(NamedTuple):
+    observed_s: dict[State, float]
+    slices: list[Slice]
+
+
+class History:
+    """The readings as they stand. Use it inside `store.view()` while a supervisor may be writing."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._open: tuple[list[Beat], dict[str, list[Change]]] | None = None
+        self._policies: dict[int, Policy] = {}
+
+    def daemons(self) -> list[str]:
+        return [name for (name,) in self.store.execute("SELECT DISTINCT daemon FROM blocks")]
+
+    def count_blocks(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> int:
+        return int(self.store.value(f"SELECT count(*) {_BLOCKS}", (daemon, since, until)))
+
+    def blocks(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Iterator[Block]:
+        """Oldest first, each whole: the first and last may reach outside the span."""
+        query = f"SELECT segment, policy, memory, timeline, changes {_BLOCKS} ORDER BY segment"
+        for segment, policy, memory, timeline, packed in self.store.execute(query, (daemon, since, until)):
+            if timeline is None:
+                beats, changes = self._unsealed(daemon)
+            else:
+                beats, changes = packing.unpack_timeline(timeline), packing.unpack_changes(packed)
+            if policy not in self._policies:
+                self._policies[policy] = checkpoint.policy(self.store, policy)
+            records = _records(packing.expand(recording.first_row(memory), changes, beats))
+            yield Block(segment, self._policies[policy], codec.memory(json.loads(memory)), records)
+
+    def records(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Iterator[Recorded]:
+        for block in self.blocks(daemon, since, until):
+            yield from (record for record in block.records if since <= record.at <= until)
+
+    def summary(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Summary:
+        """Cheap, since it unpacks no readings. `observed_s` counts whole blocks."""
+        observed_s: Counter[Any] = Counter()
+        slices = []
+        query = f"SELECT memory, summary {_BLOCKS} ORDER BY segment"
+        for memory, summary in self.store.execute(query, (daemon, since, until)):
+            if summary is None:
+                beats, changes = self._unsealed(daemon)
+                summary = packing.summarise(recording.first_row(memory), changes, beats)
+            seconds, shown = json.loads(summary)
+            observed_s.update(seconds)
+            slices += [
+                Slice(number * SLICE_S, _STATES[state], tenths / 10)
+                for number, state, tenths in shown
+                if since - SLICE_S < number * SLICE_S <= until
+            ]
+        return Summary({_STATES[state]: seconds for state, seconds in observed_s.items()}, slices)
+
+    def _unsealed(self, daemon: str) -> tuple[list[Beat], list[Change]]:
+        if self._open is None:
+            self._open = recording.open_segment(self.store)
+        return self._open[0], self._open[1].get(daemon, [])
+
+
+def _records(rows: Iterator[tuple[Beat, list[Any]]]) -> list[Recorded]:
+    records = []
+    last = None
+    for (at_ms, elapsed_ms, period_ms), row in rows:
+        if row is not last:
+            last, decoded = row, (codec.reading(row[2:]), _STATES[row[0]], row[1] / 10)
+        records.append(Recorded(at_ms / 1000, elapsed_ms / 1000, period_ms / 1000, *decoded))
+    return records

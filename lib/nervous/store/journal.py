@@ -1,0 +1,48 @@
+"""Restarts under way, written before each step so that the next cycle can finish or close one if we die."""
+
+import json
+from enum import StrEnum
+from typing import NamedTuple
+
+from nervous.reflex.reading import Instance
+from nervous.store import codec
+from nervous.store.database import Store
+
+
+class Phase(StrEnum):
+    DECIDED = "decided"  # the budget is spent, and nothing is signalled
+    ENDING = "ending"
+    STARTING = "starting"
+    STARTED = "started"
+
+
+class Restart(NamedTuple):
+    daemon: str
+    incident: int
+    token: str  # marks the process that this restart launches
+    boot: str
+    requested: bool
+    root: Instance | None
+    targets: tuple[Instance, ...]
+    phase: Phase = Phase.DECIDED
+
+
+def write(store: Store, restart: Restart) -> None:
+    with store.transaction():
+        store.execute("INSERT OR REPLACE INTO restarts VALUES (?, ?)", (restart.daemon, codec.encode(restart)))
+
+
+def remove(store: Store, daemon: str) -> None:
+    store.execute("DELETE FROM restarts WHERE daemon = ?", (daemon,))
+
+
+def unfinished(store: Store) -> list[Restart]:
+    found = [Restart(*json.loads(body)) for (body,) in store.execute("SELECT body FROM restarts")]
+    return [
+        restart._replace(
+            root=restart.root and codec.instance(restart.root),
+            targets=tuple(map(codec.instance, restart.targets)),
+            phase=Phase(restart.phase),
+        )
+        for restart in found
+    ]

@@ -1,0 +1,95 @@
+"""The compact form of a segment's readings: only what changed, by column, compressed."""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from nervous.reflex.policy import HEALTHY, State
+from nervous.store.codec import encode
+
+SLICE_S = 300
+_WORST_FIRST = (State.DEAD, State.FROZEN, State.OVERDUE, State.UNKNOWN)
+
+# What a daemon's readings came to in one cycle: [state, silence in tenths of a second, *reading], or None if unread.
+Row = list[Any] | None
+# A cycle's number within its segment, and the row from then on. None holds for that cycle alone.
+Change = tuple[int, Row]
+
+
+class Beat(NamedTuple):
+    at_ms: int
+    elapsed_ms: int
+    period_ms: int
+
+
+def pack_timeline(beats: Sequence[Beat]) -> bytes:
+    # The wall clock moves by the elapsed time unless it is stepped, so the difference is nearly always zero.
+    drift = [beats[0].at_ms] + [now.at_ms - before.at_ms - now.elapsed_ms for before, now in pairwise(beats)]
+    return _pack([drift, [beat.elapsed_ms for beat in beats], [beat.period_ms for beat in beats]])
+
+
+def unpack_timeline(packed: bytes) -> list[Beat]:
+    drift, elapsed, periods = _unpack(packed)
+    times = accumulate((late + step for late, step in zip(drift[1:], elapsed[1:], strict=True)), initial=drift[0])
+    return list(map(Beat, times, elapsed, periods))
+
+
+def pack_changes(changes: Sequence[Change]) -> bytes | None:
+    if not changes:
+        return None
+    read = [(cycle, row) for cycle, row in changes if row is not None]
+    steps = [now - before for before, now in pairwise([0, *(cycle for cycle, _ in read)])]
+    unread = [cycle for cycle, row in changes if row is None]
+    return _pack([steps, unread, *zip(*(row for _, row in read), strict=True)])
+
+
+def unpack_changes(packed: bytes | None) -> list[Change]:
+    if packed is None:
+        return []
+    steps, unread, *columns = _unpack(packed)
+    changes: list[Change] = list(zip(accumulate(steps), map(list, zip(*columns, strict=True)), strict=True))
+    return changes + [(cycle, None) for cycle in unread]
+
+
+def expand(first: Row, changes: Sequence[Change], beats: Sequence[Beat]) -> Iterator[tuple[Beat, list[Any]]]:
+    """Each cycle in which the daemon was read, with its row. An unchanged row is the same object."""
+    by_cycle, current = dict(changes), first
+    for cycle, beat in enumerate(beats):
+        row = by_cycle.get(cycle, current)
+        if row is not None:
+            current = row
+            yield beat, row
+
+
+def summarise(first: Row, changes: Sequence[Change], beats: Sequence[Beat]) -> str:
+    """Observed seconds by state, and for each slice of time its worst or else commonest state and longest silence."""
+    observed_ms: Counter[str] = Counter()
+    slices: dict[int, Counter[str]] = {}
+    silences: dict[int, int] = {}
+    for (at_ms, elapsed_ms, period_ms), row in expand(first, changes, beats):
+        observed_ms[row[0]] += min(elapsed_ms, 2 * period_ms)
+        number = at_ms // (SLICE_S * 1000)
+        if number not in slices:
+            slices[number], silences[number] = Counter(), 0
+        slices[number][row[0]] += 1
+        if row[1] > silences[number]:
+            silences[number] = row[1]
+    shown = [[number, _telling(states), silences[number]] for number, states in slices.items()]
+    return encode([{state: ms / 1000 for state, ms in observed_ms.items()}, shown])
+
+
+def _telling(states: Counter[str]) -> str:
+    if HEALTHY.issuperset(states):
+        return states.most_common(1)[0][0]
+    return next(state for state in _WORST_FIRST if state in states)
+
+
+def _pack(columns: object) -> bytes:
+    return zlib.compress(encode(columns).encode(), 9)
+
+
+def _unpack(packed: bytes) -> Any:
+    return json.loads(zlib.decompress(packed))
