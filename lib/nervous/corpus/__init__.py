@@ -1,0 +1,1 @@
+"""What the fleet has learned, verified before an agent inherits it."""

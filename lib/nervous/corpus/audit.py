@@ -1,0 +1,95 @@
+"""The inheritance audit. Everything that it returns was made from the very bytes that it verified."""
+
+from dataclasses import dataclass
+
+from nervous.corpus import (
+    beliefs,
+    decisions,
+    documents,
+    hypotheses,
+    layout,
+    ledger,
+    lessons,
+    manifest,
+    memory,
+    predictions,
+    seal,
+)
+from nervous.corpus.beliefs import Belief
+from nervous.corpus.chain import Entry
+from nervous.corpus.decisions import Decision
+from nervous.corpus.hypotheses import Hypothesis
+from nervous.corpus.lessons import Lesson
+from nervous.corpus.memory import Note
+from nervous.corpus.predictions import Prediction
+from nervous.corpus.problems import AuditFailed, damage
+from nervous.corpus.seal import Seal
+from nervous.errors import NervousError
+from nervous.home import Home
+
+
+@dataclass(frozen=True)
+class Corpus:
+    seal: Seal
+    constitution: str
+    persona: str
+    index_tokens: int
+    notes: tuple[Note, ...]
+    lessons: tuple[Lesson, ...]  # Superseded ones too, as for decisions.
+    decisions: tuple[Decision, ...]
+    beliefs: tuple[Belief, ...]
+    predictions: tuple[Prediction, ...]
+    hypotheses: tuple[Hypothesis, ...]
+    torn_ledgers: tuple[str, ...]  # Those with a crash's leavings past the head, which were ignored.
+
+    def lesson_for(self, *, fingerprint: str | None = None, incident: int | str | None = None) -> Lesson | None:
+        """The lesson or draft that stands for a hang, or else the newest that cites the incident."""
+        if known := lessons.by_fingerprint(self.lessons).get(fingerprint or ""):
+            return known
+        citing = [lesson for lesson in lessons.current(self.lessons) if lesson.incident == str(incident)]
+        return citing[-1] if citing and incident is not None else None
+
+
+def verify(home: Home) -> Corpus:
+    """The whole corpus, or AuditFailed with every problem found. It writes nothing and pages nobody."""
+    sealed = manifest.read(home)
+    files, problems = documents.verify(home, sealed)
+    found = {}
+    for name in layout.LEDGERS:
+        try:
+            found[name] = ledger.read(home, name, sealed)
+        except AuditFailed as failure:
+            problems += failure.problems
+    try:
+        level = seal.check(home, sealed)
+    except AuditFailed as failure:
+        raise AuditFailed([*failure.problems, *problems]) from None
+    if problems:
+        raise AuditFailed(problems)
+    try:
+        constitution, persona, settings = (
+            documents.text_of(home, files, name) for name in (layout.CONSTITUTION, layout.PERSONA, layout.SETTINGS)
+        )
+        index_tokens = documents.index_tokens(settings, home.root / layout.SETTINGS)
+    except NervousError as error:
+        raise damage(layout.manifest_path(home), 1, "the seal covers a file that cannot be used", str(error)) from None
+    return Corpus(
+        level,
+        constitution,
+        persona,
+        index_tokens,
+        memory.read(home, sealed.notes),
+        lessons.fold(found["lessons"].entries),
+        decisions.fold(found["decisions"].entries),
+        beliefs.fold(found["beliefs"].entries),
+        predictions.fold(found["predictions"].entries),
+        hypotheses.fold(found["hypotheses"].entries),
+        tuple(name for name, read in found.items() if read.tail),
+    )
+
+
+def entries(home: Home, name: str) -> list[Entry]:
+    """One verified ledger, which a person may read while some other file waits for its seal."""
+    sealed = manifest.read(home)
+    seal.check(home, sealed)
+    return ledger.read(home, name, sealed).entries

@@ -1,0 +1,167 @@
+"""The one mechanism behind every ledger: append, sync, then move the head.
+
+Readers take no lock. Bytes before a head never change, so reading the seal, the head and the file in that order
+always gives a consistent view, and a stopped writer cannot hold up a boot.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+
+from nervous.corpus import chain, heads, layout, manifest
+from nervous.corpus.chain import Entry, Fields
+from nervous.corpus.heads import Head
+from nervous.corpus.manifest import Manifest, SealedLedger
+from nervous.corpus.problems import RESTORE_LEDGER, damage, read_required
+from nervous.errors import NervousError
+from nervous.files import locked, write_atomically
+from nervous.home import Home
+from nervous.times import format_time
+
+LIMIT_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Ledger:
+    head: Head
+    entries: list[Entry]
+    # What a crash left past the head. It was never acknowledged.
+    tail: bytes
+
+
+def read(home: Home, name: str, seal: Manifest | None) -> Ledger:
+    """A ledger that agrees with its chain, its head and the seal."""
+    path = layout.ledger_path(home, name)
+    head = heads.read(home, name)
+    raw = read_required(path, LIMIT_BYTES, RESTORE_LEDGER)
+    entries = _verify(path, raw, head, seal.ledgers[name] if seal else None, signed=bool(seal and seal.signature))
+    tail = raw[head.size_bytes :]
+    if tail and heads.read(home, name) == head:  # Otherwise the tail is only what writers have added since.
+        _refuse_long_tail(path, tail, head)
+    return Ledger(head, entries, tail)
+
+
+def head_of(content: bytes, entries: Sequence[Entry]) -> Head:
+    if not entries:
+        return Head()
+    return Head(len(entries), len(content), entries[-1].id, entries[-1].fields["hash"], sha256(content).hexdigest())
+
+
+def _verify(path: Path, raw: bytes, head: Head, sealed: SealedLedger | None, *, signed: bool) -> list[Entry]:
+    lines = raw.split(b"\n", min(head.entries, len(raw)))[:-1]
+    entries = chain.walk(lines, path, sealed.head.entries if sealed and signed else None)
+    as_sealed = not sealed or _begins_with(raw, sealed.head)
+    if sealed and not as_sealed:
+        for entry, mark in zip(entries, sealed.mark_list(), strict=False):
+            if not entry.fields["hash"].startswith(mark):
+                what = f"line {entry.line} is not the one that was sealed: the ledger was rewritten or replaced"
+                raise damage(path, entry.line, what)
+    expected = max(head.entries, sealed.head.entries if sealed else 0)
+    if len(entries) < expected:
+        line = len(entries) + 1
+        raise damage(path, line, f"the ledger was cut short at line {line}: {expected} entries are on record")
+    last_hash, last_id = (entries[-1].fields["hash"], entries[-1].id) if entries else (chain.GENESIS, 0)
+    ends_at_head = last_hash == head.hash and last_id <= head.last_id
+    ends_at_head &= sum(map(len, lines)) + len(lines) == head.size_bytes and _begins_with(raw, head)
+    if not (ends_at_head and as_sealed):
+        line = min((sealed.head.entries if sealed else 0) + 1, max(len(entries), 1))
+        what = f"the ledger was rewritten or replaced, at line {line} or later: it does not end at its recorded head"
+        raise damage(path, line, what)
+    return entries
+
+
+def _begins_with(raw: bytes, head: Head) -> bool:
+    return len(raw) >= head.size_bytes and sha256(memoryview(raw)[: head.size_bytes]).hexdigest() == head.sha256
+
+
+def _refuse_long_tail(path: Path, tail: bytes, head: Head) -> None:
+    """One append leaves one entry at most. More were acknowledged somewhere, and must not be dropped as a crash."""
+    if not head.batch_open and len(chain.intact(tail.split(b"\n", 2)[:2], path)) > 1:
+        line = head.entries + 1
+        what = f"entries from line {line} on were not appended in this home, or its recorded head is out of date"
+        raise damage(path, line, what, "Run `nervous corpus repair` to take them in, or remove them.")
+
+
+def set_aside_path(home: Home, name: str) -> Path:
+    """Somewhere new, for what is about to leave the corpus."""
+    folder = layout.set_aside_folder(home)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder / f"{name[:60]}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.{os.urandom(4).hex()}"
+
+
+def set_aside(home: Home, name: str, content: bytes) -> Path:
+    path = set_aside_path(home, name)
+    write_atomically(path, content)
+    return path
+
+
+class Writer:
+    """A ledger that was found whole, and that nobody else can append to meanwhile."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self._home, self._name, self._path = home, name, layout.ledger_path(home, name)
+        self._seal = manifest.read(home)
+        self._head = head = heads.read(home, name)
+        raw = memoryview(read_required(self._path, LIMIT_BYTES, RESTORE_LEDGER))
+        sealed = self._seal.ledgers[name].head
+        self._digest = sha256(raw[: sealed.size_bytes])
+        whole = self._digest.hexdigest() == sealed.sha256
+        self._digest.update(raw[sealed.size_bytes : head.size_bytes])
+        last_line_end = bytes(raw[max(head.size_bytes - 67, 0) : head.size_bytes])
+        whole &= last_line_end == (head.hash.encode() + b'"}\n' if head.entries else b"")
+        if not whole or self._digest.hexdigest() != head.sha256:
+            self.entries()  # The slow way, which names the line.
+            raise damage(self._path, 1, "the ledger changed while it was being read")
+        self._tail = bytes(raw[head.size_bytes :])
+        _refuse_long_tail(self._path, self._tail, head)
+
+    def entries(self) -> list[Entry]:
+        return read(self._home, self._name, self._seal).entries
+
+    def append(self, kind: str, author: str, fields: Fields) -> int:
+        """The new entry's id, once it would survive a power cut."""
+        return self.append_all(kind, author, [fields])[0]
+
+    def append_all(self, kind: str, author: str, batch: Sequence[Fields]) -> range:
+        """All of the entries, or after a crash none."""
+        head, now = self._head, format_time(time.time())
+        ids = range(head.last_id + 1, head.last_id + 1 + len(batch))
+        if not batch:
+            return ids
+        lines, last_hash = [], head.hash
+        for entry_id, fields in zip(ids, batch, strict=True):
+            given = {name: value for name, value in fields.items() if value not in (None, "")}
+            common = {"format": layout.FORMAT, "id": entry_id, "time": now, "author": author, "kind": kind}
+            line, last_hash = chain.encode(common | given, last_hash)
+            lines.append(line)
+        added = b"".join(lines)
+        if head.size_bytes + len(added) > LIMIT_BYTES:
+            raise NervousError(f"{self._path} would pass the limit of {LIMIT_BYTES:,} bytes. Nothing was added.")
+        if self._tail:
+            set_aside(self._home, f"{self._path.name}.tail", self._tail)
+        if len(batch) > 1:
+            heads.write(self._home, self._name, replace(head, batch_open=True))
+        with open(self._path, "r+b") as file:
+            file.truncate(head.size_bytes)
+            file.seek(head.size_bytes)
+            file.write(added)
+            file.flush()
+            os.fsync(file.fileno())
+        self._digest.update(added)
+        size_bytes = head.size_bytes + len(added)
+        self._head = Head(head.entries + len(batch), size_bytes, ids[-1], last_hash, self._digest.hexdigest())
+        self._tail = b""
+        heads.write(self._home, self._name, self._head)
+        return ids
+
+
+@contextmanager
+def writing(home: Home, name: str) -> Iterator[Writer]:
+    with locked(layout.lock_path(home, name)):
+        for abandoned in layout.seal_folder(home).glob(f".{name}.head.*.tmp"):
+            abandoned.unlink(missing_ok=True)
+        yield Writer(home, name)

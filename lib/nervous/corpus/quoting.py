@@ -1,0 +1,34 @@
+"""Text that is not the operator's, made unable to pass for a part of the brief.
+
+It stays on the one line that we began for it, after our own marks, and cannot spell a heading or a tag there.
+"""
+
+import re
+import unicodedata
+
+from nervous.text import printable
+
+_HEADING_MARKS = re.compile(r"#+(?= )|#{2,}")
+_TAG_OPENING = re.compile(r"<(?=[A-Za-z/!?|])")
+_JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji need these.
+
+
+def quoted(text: str, limit: int = 300) -> str:
+    line = " ".join(text[: limit * 4].split())
+    if len(line) > limit or len(text) > limit * 4:
+        line = line[: limit - 1] + "…"
+    if not line.isprintable():
+        line = "".join(map(_visible, printable(line)))
+    line = _HEADING_MARKS.sub(lambda found: "\\#" * len(found[0]), line)
+    return _TAG_OPENING.sub(r"\\<", line)
+
+
+def _visible(character: str) -> str:
+    """A model reads invisible characters, which the person who reviews the brief does not."""
+    hidden = unicodedata.category(character) == "Cf" and character not in _JOINERS
+    return ascii(character)[1:-1] if hidden else character
+
+
+def marks(*labels: object) -> str:
+    """Our own account of a line, which comes before anything that others wrote."""
+    return f"[{', '.join(str(label) for label in labels if label)}]"

@@ -1,0 +1,29 @@
+"""The one question about the seal that is cheap enough for `status` to ask."""
+
+import json
+from hashlib import sha256
+
+from nervous.corpus import layout
+from nervous.errors import NervousError
+from nervous.files import read_bytes
+from nervous.home import Home
+
+
+def rulebook_problem(home: Home) -> str | None:
+    """A sentence with its fix, if the rulebook is not the sealed one. Other damage is the full audit's to find."""
+    try:
+        body, signature = layout.split_signature(read_bytes(layout.manifest_path(home), layout.MANIFEST_LIMIT_BYTES))
+        sealed_sha256 = json.loads(body)["files"].get(layout.RULEBOOK, {}).get("sha256")
+    except (NervousError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
+    try:
+        found_sha256 = sha256(read_bytes(home.rulebook, layout.DOCUMENT_LIMIT_BYTES)).hexdigest()
+    except NervousError:
+        found_sha256 = None
+    if found_sha256 == sealed_sha256:
+        return None
+    command = "nervous corpus seal --key SSH_KEY" if signature else "nervous corpus seal"
+    return (
+        "rulebook.yaml has changed since the corpus was sealed, so no agent can boot until it has a new seal. "
+        f"See `nervous corpus diff`, then run `{command}`."
+    )

@@ -1,0 +1,44 @@
+"""The corpus that a new home begins with."""
+
+import os
+import shutil
+
+from nervous.corpus import heads, layout, seal
+from nervous.corpus.heads import Head
+from nervous.corpus.manifest import SealedLedger
+from nervous.files import locked, read_bytes, write_atomically
+from nervous.home import DATA, Home
+
+
+def install(home: Home) -> bool:
+    """Copy the starter and seal it by hash. False, with nothing changed, in a home that has had a corpus.
+
+    Sealing again would bless whatever was edited since, so what is missing from such a home stays missing.
+    """
+    with locked(layout.lock_path(home, "seal")):
+        staging = Home(home.root / ".starter")
+        has_corpus, has_seal = os.path.lexists(home.corpus), os.path.lexists(layout.seal_folder(home))
+        interrupted = has_seal and staging.corpus.is_dir()
+        if has_corpus or (has_seal and not interrupted):
+            return False
+        if not interrupted:
+            _stage(home, staging)
+            layout.seal_folder(staging).rename(layout.seal_folder(home))
+        staging.corpus.rename(home.corpus)
+        shutil.rmtree(staging.root)
+        return True
+
+
+def _stage(home: Home, staging: Home) -> None:
+    shutil.rmtree(staging.root, ignore_errors=True)
+    for folder in (staging.root, staging.corpus, layout.memory_folder(staging), layout.seal_folder(staging)):
+        folder.mkdir(mode=0o700)
+    for source in (DATA / "corpus").iterdir():
+        if source.is_file() and not source.name.startswith("."):
+            write_atomically(staging.corpus / source.name, source.read_bytes())
+    if home.rulebook.exists():
+        staging.rulebook.write_bytes(read_bytes(home.rulebook, layout.DOCUMENT_LIMIT_BYTES))
+    for name in layout.LEDGERS:
+        heads.write(staging, name, Head())
+    empty = dict.fromkeys(layout.LEDGERS, SealedLedger(Head(), ""))
+    write_atomically(layout.manifest_path(staging), seal.describe(staging, empty).encode())
