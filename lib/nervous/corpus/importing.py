@@ -4,12 +4,14 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from markdown_it import MarkdownIt
 
 from nervous.corpus import inputs, ledger, lessons
 from nervous.corpus.memory import FRONT_MATTER
 from nervous.errors import NervousError
+from nervous.files import decode, read_text
 from nervous.home import Home
 
 LIMIT_BYTES = 16 << 20
@@ -37,6 +39,23 @@ class _Block:
     line: int
     text: str
     depth: int = 0
+
+
+def read_sources(paths: Sequence[Path]) -> Iterator[tuple[str, str]]:
+    """The name and text of each file, of each Markdown file in a folder, and of standard input for `-`."""
+    for path in paths:
+        if path.is_dir():
+            inside = sorted(one for one in path.rglob("*") if one.suffix.lower() in (".md", ".markdown"))
+            yield from read_sources([one for one in inside if one.is_file()])
+        elif str(path) == "-" or path.is_fifo():
+            # A pipe, as from `<(...)`, must be waited for.
+            with open(0 if str(path) == "-" else path, "rb", closefd=str(path) != "-") as pipe:
+                raw = pipe.read(LIMIT_BYTES + 1)
+            if len(raw) > LIMIT_BYTES:
+                raise NervousError(f"The input is larger than the limit of {LIMIT_BYTES:,} bytes.")
+            yield str(path), decode(raw, path)
+        else:
+            yield str(path), read_text(path, LIMIT_BYTES)
 
 
 def parse(markdown: str, source: str) -> Parsed:

@@ -101,4 +101,4 @@ def find(records: Iterable[_Record], wanted_id: int, noun: str) -> _Record:
     for record in records:
         if record.id == wanted_id:
             return record
-    raise NervousError(f"There is no {noun} {wanted_id}. `nervous {noun} list --all` shows their ids.")
+    raise NervousError(f"There is no {noun} {wanted_id}. `nervous {noun} list` shows their ids.")

@@ -44,7 +44,7 @@ def _plain(text: str) -> str:
 
 def _terms(phrase: str) -> list[tuple[str, re.Pattern[str]]]:
     words = _TERM.findall(phrase)
-    terms = {}
+    terms: dict[str, str] = {}
     for word in [word for word in words if not _STOP_WORDS.fullmatch(word)] or words:
         if re.match(f"[{_UNSPACED}]", word):
             terms |= {word[start : start + 2]: word[start : start + 2] for start in range(max(len(word) - 1, 1))}

@@ -1,0 +1,29 @@
+import click
+
+from nervous.home import Home
+
+
+@click.command("boot", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--daemon",
+    metavar="NAME",
+    envvar="NERVOUS_DAEMON",
+    help="Whose brief it is, so that it tells of that daemon's restart. [default: $NERVOUS_DAEMON]",
+)
+@click.option("--print", "also_print", is_flag=True, help="Print the brief even when running COMMAND.")
+@click.option("--quiet", "-q", is_flag=True, help="Print no brief: only the exit status tells of a pass.")
+@click.argument("agent", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
+def command(daemon: str | None, also_print: bool, quiet: bool, agent: tuple[str, ...]) -> None:
+    """Verify the corpus, then print the brief or run an agent.
+
+    After a pass, COMMAND takes over this process, with the brief's path in $NERVOUS_BRIEF. After a failure there is
+    no brief and no command: the file and line are named, logged and paged, and the exit status is 1.
+    """
+    from nervous.corpus import gate, inputs
+
+    home = Home.existing()
+    brief = gate.boot(home, inputs.name(daemon, "daemon's name") or None)
+    if also_print or not (agent or quiet):
+        click.echo(brief.encode(), nl=False)
+    if agent:
+        gate.become(home, agent, brief)

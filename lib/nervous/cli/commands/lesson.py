@@ -1,0 +1,217 @@
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nervous.cli.commands import _ledgers as shared
+from nervous.cli.output import json_option, print_json, say, warn
+from nervous.errors import NervousError
+from nervous.home import Home
+
+if TYPE_CHECKING:
+    from nervous.corpus.lessons import Lesson
+
+pattern_option = click.option("--pattern", metavar="NAME", help="The kind of failure, such as no-timeout.")
+SYNONYMS = {"find": "search", "correct": "edit", "supersede": "edit", "retract": "reject", "approve": "accept"}
+
+
+@click.group("lesson", cls=shared.Verbs, synonyms=SYNONYMS)
+def command() -> None:
+    """Record and find what went wrong, and the rule drawn from it."""
+
+
+@command.command()
+@click.argument("text")
+@pattern_option
+@click.option("--incident", metavar="ID", help="The incident that taught it. Pages about that hang will quote it.")
+@click.option("--fingerprint", help="The hang that it is about, if not the incident's.")
+@click.option("--supersedes", "--supersede", type=int, metavar="ID", help="The lesson that it corrects.")
+@shared.author_option
+@json_option
+def add(
+    text: str,
+    pattern: str | None,
+    incident: str | None,
+    fingerprint: str | None,
+    supersedes: int | None,
+    author: str | None,
+    as_json: bool,
+) -> None:
+    """Record a lesson. With - for TEXT, it is read from standard input."""
+    from nervous.corpus import inputs, lessons
+
+    home = Home.existing()
+    if incident and not fingerprint:
+        from nervous.corpus.recent import fingerprint_of
+
+        fingerprint = fingerprint_of(home, incident)
+    lesson_id = lessons.add(
+        home,
+        shared.text_or_stdin(text),
+        author=inputs.author(author),
+        pattern=pattern,
+        incident=incident,
+        fingerprint=fingerprint,
+        supersedes=supersedes,
+        by_person=_by_person(),
+    )
+    if fingerprint or supersedes:
+        _publish(home)
+    shared.report(as_json, lesson_id, f"Added lesson {lesson_id}.")
+
+
+@command.command("list")
+@pattern_option
+@click.option("--drafts", "--draft", is_flag=True, help="Only the drafts that wait for a person.")
+@click.option("--limit", "-n", type=click.IntRange(1), help="Only the newest few.")
+@shared.all_option
+@json_option
+def list_lessons(pattern: str | None, drafts: bool, limit: int | None, everything: bool, as_json: bool) -> None:
+    """List lessons, oldest first."""
+    from nervous.corpus.inputs import same
+
+    chosen = [
+        lesson
+        for lesson in _read(everything)
+        if (lesson.draft or not drafts) and (pattern is None or same(lesson.pattern) == same(pattern))
+    ]
+    _print(chosen[-(limit or 0) :], as_json, "No lessons.")
+
+
+@command.command()
+@click.argument("words", nargs=-1, required=True)
+@click.option("--limit", "-n", type=click.IntRange(1), default=20, show_default=True, help="How many to show.")
+@shared.all_option
+@json_option
+def search(words: tuple[str, ...], limit: int, everything: bool, as_json: bool) -> None:
+    """Find lessons by their words or pattern, best first."""
+    from nervous.corpus.search import search
+
+    found = search(_read(everything), " ".join(words))
+    _print(found[:limit], as_json, "No lesson matches.")
+    if len(found) > limit:
+        click.echo(f"{len(found) - limit} more match. Raise --limit to see them.", err=True)
+
+
+@command.command()
+@shared.id_argument
+@json_option
+def show(number: int, as_json: bool) -> None:
+    """Show one lesson whole."""
+    from nervous.corpus.inputs import find
+
+    shared.print_record(find(_read(everything=True), number, "lesson"), as_json)
+
+
+@command.command()
+@shared.id_argument
+@click.argument("text", required=False)
+@click.option("--text", "text_option", metavar="TEXT", help="The same as the argument.")
+@pattern_option
+@shared.author_option
+@json_option
+def accept(
+    number: int, text: str | None, text_option: str | None, pattern: str | None, author: str | None, as_json: bool
+) -> None:
+    """Make a draft a lesson: as it stands, or in your own words."""
+    from nervous.corpus import inputs, lessons
+
+    inputs.require_person("accept a draft")
+    home, wording = Home.existing(), text or text_option
+    wording = wording and shared.text_or_stdin(wording)
+    lesson_id = lessons.accept(home, number, author=inputs.author(author), text=wording, pattern=pattern)
+    _publish(home)
+    shared.report(as_json, lesson_id, f"Accepted draft {number} as lesson {lesson_id}.")
+
+
+@command.command()
+@shared.id_argument
+@click.argument("text", required=False)
+@pattern_option
+@shared.author_option
+@json_option
+def edit(number: int, text: str | None, pattern: str | None, author: str | None, as_json: bool) -> None:
+    """Supersede a lesson or draft with a corrected one.
+
+    With neither TEXT nor --pattern, it opens your editor. The old entry stays in the ledger.
+    """
+    from nervous.corpus import inputs, lessons
+
+    home = Home.existing()
+    if text is None:
+        text = inputs.find(_read(everything=True), number, "lesson").text
+        text = text if pattern else click.edit(text + "\n", extension=".md") if sys.stdin.isatty() else None
+    if text is None:
+        raise NervousError("Nothing was changed. Give the corrected text after the id.")
+    text, author = shared.text_or_stdin(text), inputs.author(author)
+    lesson_id = lessons.add(home, text, author=author, pattern=pattern, supersedes=number, by_person=_by_person())
+    _publish(home)
+    shared.report(as_json, lesson_id, f"Lesson {lesson_id} supersedes {number}.")
+
+
+@command.command()
+@shared.id_argument
+@click.option("--why", "--reason", metavar="TEXT", help="For the record.")
+@shared.author_option
+@json_option
+def reject(number: int, why: str | None, author: str | None, as_json: bool) -> None:
+    """Withdraw a draft or a lesson. The same hang is not drafted again."""
+    from nervous.corpus import inputs, lessons
+
+    home = Home.existing()
+    entry_id = lessons.retract(home, number, author=inputs.author(author), why=why, by_person=_by_person())
+    _publish(home)
+    shared.report(as_json, entry_id, f"Withdrew lesson {number}.")
+
+
+@command.command("import")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--pattern", metavar="NAME", help="For all of them. [default: a bullet's heading]")
+@shared.author_option
+@json_option
+def import_markdown(files: tuple[Path, ...], pattern: str | None, author: str | None, as_json: bool) -> None:
+    """Add the lessons in Markdown files. A second run adds nothing.
+
+    Each top-level bullet is a lesson, and so is each heading with its prose. A folder stands for its .md files.
+    """
+    from nervous.corpus import importing, inputs
+
+    home = Home.existing()
+    found: list[importing.Found] = []
+    for source, markdown in importing.read_sources(files):
+        parsed = importing.parse(markdown, source)
+        found += parsed.lessons
+        if parsed.stray_lines:
+            warn(f"{source}:{parsed.stray_lines[0]}: prose before the first heading is not a lesson, and was left out.")
+    added = importing.add_new(home, found, pattern=pattern, author=inputs.author(author))
+    if as_json:
+        print_json({"added": added, "already_present": len(found) - added})
+    else:
+        say(f"Imported {added} new {'lesson' if added == 1 else 'lessons'}; {len(found) - added} already present.")
+
+
+def _by_person() -> bool:
+    return not os.environ.get("NERVOUS_DAEMON")
+
+
+def _publish(home: Home) -> None:
+    from nervous.corpus.drafts import publish_soon
+
+    publish_soon(home)
+
+
+def _read(everything: bool) -> Sequence["Lesson"]:
+    from nervous.corpus import lessons
+
+    found = lessons.fold(shared.verified(lessons.LEDGER))
+    return found if everything else lessons.current(found)
+
+
+def _print(found: Sequence["Lesson"], as_json: bool, empty: str) -> None:
+    def row(lesson: "Lesson") -> tuple[object, ...]:
+        return lesson.id, lesson.time[:10], lesson.pattern or "-", shared.standing(lesson) + lesson.text
+
+    shared.print_records(found, as_json, ("ID", "DATE", "PATTERN", "LESSON"), row, empty)

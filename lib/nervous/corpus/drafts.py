@@ -1,0 +1,81 @@
+"""The loop: a restart for a hang becomes a draft lesson, and a lesson becomes what the next page quotes."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from nervous.corpus import audit, ledger, lessons
+from nervous.corpus.chain import Fields
+from nervous.corpus.lessons import Lesson
+from nervous.home import Home
+from nervous.reflex.policy import State
+from nervous.store import incidents
+from nervous.store.database import STORE_ERRORS, Store
+from nervous.store.incidents import Incident, KnownHang
+from nervous.text import one_line
+
+AUTHOR = "reflex"
+_RULES = {
+    State.FROZEN: "Put a deadline on that wait, so that it ends in an error and not in silence.",
+    State.OVERDUE: "Bound the work that one message may take, and reply or give up when the bound is reached.",
+}
+
+
+def is_restarted_hang(incident: Incident) -> bool:
+    hung = incident.state in _RULES and incident.review != "wrong"
+    return hung and incident.action == "restart" and bool(incident.fingerprint)
+
+
+def draft_missing(home: Home, candidates: Iterable[Incident], known: Sequence[Lesson]) -> int:
+    """Draft a lesson for each hang that has never had one, even a rejected one. Returns how many were wanted."""
+    seen = {lesson.fingerprint for lesson in known}
+    first_of: dict[str | None, Incident] = {}
+    for incident in sorted(candidates):
+        if is_restarted_hang(incident) and incident.fingerprint not in seen:
+            first_of.setdefault(incident.fingerprint, incident)
+    if first_of:
+        wanted = [_draft(home, incident) for incident in first_of.values()]
+        with ledger.writing(home, lessons.LEDGER) as writer:
+            # `boot` and `refresh` both come here just after a restart.
+            seen = {entry.text("fingerprint") for entry in writer.entries()}
+            writer.append_all("draft", AUTHOR, [draft for draft in wanted if draft["fingerprint"] not in seen])
+    return len(first_of)
+
+
+def _draft(home: Home, incident: Incident) -> Fields:
+    cause = one_line(incident.cause or incident.evidence, 1000).rstrip(".")
+    return {
+        "text": f"{incident.daemon} hung: {cause}. {_RULES[incident.state]}",
+        "pattern": f"hang-{str(incident.fingerprint)[:8]}",
+        "incident": str(incident.id),
+        "fingerprint": incident.fingerprint,
+        "cause": cause,
+        "sim": _sim(home, incident),
+    }
+
+
+def _sim(home: Home, incident: Incident) -> str:
+    return ""
+
+
+def publish(home: Home, known: Sequence[Lesson]) -> None:
+    """Leave each fingerprint's lesson in the store, where the reflex finds it without importing the corpus."""
+    hangs = {
+        KnownHang(fingerprint, str(lesson.id), _as_paged(lesson))
+        for fingerprint, lesson in lessons.by_fingerprint(known).items()
+    }
+    if not hangs and not home.database.exists():
+        return
+    with Store.open(home, wait_s=2) as store:
+        if {*store.execute("SELECT fingerprint, lesson_id, lesson FROM known_hangs")} != hangs:
+            incidents.publish_known_hangs(store, hangs)
+
+
+def publish_soon(home: Home) -> None:
+    """After a change to a lesson. If the store cannot take it now, the next refresh does it."""
+    with suppress(*STORE_ERRORS):
+        publish(home, lessons.fold(audit.entries(home, lessons.LEDGER)))
+
+
+def _as_paged(lesson: Lesson) -> str:
+    standing = "(draft) " if lesson.draft else "(unsealed) " if lesson.unsealed else ""
+    return standing + one_line(lesson.text, 600)

@@ -1,0 +1,44 @@
+"""The corpus's share of the scheduled job."""
+
+from contextlib import suppress
+
+from nervous.corpus import alarm, audit, drafts, hot_index, layout, recent
+from nervous.corpus.audit import Corpus
+from nervous.corpus.problems import AuditFailed
+from nervous.corpus.seal import Level
+from nervous.errors import NervousError
+from nervous.files import read_text, write_atomically
+from nervous.home import Home
+from nervous.store import incidents
+from nervous.store.database import Store
+
+
+def refresh(home: Home) -> None:
+    """Draft lessons from hangs, publish their fingerprints, and write the hot index.
+
+    If the audit fails: pages once, removes the index, and raises AuditFailed.
+    """
+    try:
+        corpus = audit.verify(home)
+    except AuditFailed as failure:
+        alarm.found_by_refresh(home, failure)
+        layout.hot_index_path(home).unlink(missing_ok=True)
+        raise
+    alarm.all_clear(home)
+    try:
+        with Store.read(home) as store, store.view():
+            found = recent.with_restarts_under_way(store, incidents.find(store))
+        if drafts.draft_missing(home, found, corpus.lessons):
+            corpus = audit.verify(home)
+        drafts.publish(home, corpus.lessons)
+    finally:
+        _write_index(home, corpus)  # A broken store is no reason for a stale index.
+
+
+def _write_index(home: Home, corpus: Corpus) -> None:
+    index = hot_index.render(corpus.lessons, corpus.index_tokens, signed=corpus.seal.level is Level.SIGNED)
+    path = layout.hot_index_path(home)
+    with suppress(NervousError):
+        if read_text(path, 8 << 20) == index:
+            return
+    write_atomically(path, index, durable=False)
