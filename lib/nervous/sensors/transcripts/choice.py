@@ -19,6 +19,7 @@ class AmbiguousError(Exception):
 
 class History(NamedTuple):
     followed: str | None  # the file last tied to this process
+    started_at: float
     first_look_at: float
     now: float
 
@@ -27,11 +28,13 @@ def by_session(cursors: dict[str, Cursor], own: Session, strangers: list[Session
     """The file that Claude Code names, or the one that took its place on /clear, which some versions fail to name."""
     named = next((path for path in cursors if os.path.basename(path) == own.file_name), None)
     last_written_at = cursors[named].written_at if named else own.started_at
+    # At work, yet with nothing open in the file that it names.
+    elsewhere = own.status == "busy" and named is not None and _finished(cursors[named], own.started_at)
     successors = [
         path
         for path, cursor in cursors.items()
         if path != named
-        and cursor.head.after_clear
+        and (cursor.head.after_clear or (elsewhere and not cursor.head.subagent))
         and cursor.head.cwd == (cursors[named].head.cwd if named else own.cwd)
         # /clear writes its last bookkeeping to the old file just after it begins the new one.
         and (cursor.head.began_at or 0) >= last_written_at - 2
@@ -41,8 +44,19 @@ def by_session(cursors: dict[str, Cursor], own: Session, strangers: list[Session
         return named
     newest = max(successors, key=lambda path: cursors[path].written_at)
     if any(stranger.cwd == own.cwd for stranger in strangers):
+        if own.status == "idle":
+            return named
         raise AmbiguousError(newest, named or own.file_name)
     return newest
+
+
+def by_open_turn(cursors: dict[str, Cursor], started_at: float) -> str | None:
+    """Among files that are all the process's own, the one with work in it, or else the newest."""
+    paths = sorted(cursors, key=lambda path: cursors[path].written_at, reverse=True)
+    unfinished = [path for path in paths if not _finished(cursors[path], started_at)]
+    if len(unfinished) > 1:
+        raise AmbiguousError(*unfinished[:2])
+    return next(iter(unfinished or paths), None)
 
 
 def by_succession(cursors: dict[str, Cursor], history: History) -> str | None:
@@ -55,11 +69,11 @@ def by_succession(cursors: dict[str, Cursor], history: History) -> str | None:
         quiet_s = history.now - rival.written_at
         known = history.followed is not None or max(quiet_s, history.now - history.first_look_at) >= FIRST_LOOK_S
         replaced = known and rival.written_at <= (chosen.head.began_at or 0)
-        left = quiet_s >= QUIET_S and (newest == history.followed or _finished(chosen))
-        if path != newest and not (_finished(rival) and (replaced or left)):
+        left = quiet_s >= QUIET_S and (newest == history.followed or _finished(chosen, history.started_at))
+        if path != newest and not (_finished(rival, history.started_at) and (replaced or left)):
             raise AmbiguousError(newest, path)
     return newest
 
 
-def _finished(cursor: Cursor) -> bool:
-    return cursor.state.turn() is Turn.DONE
+def _finished(cursor: Cursor, started_at: float) -> bool:
+    return cursor.state.turn() is Turn.DONE or cursor.state.at < started_at

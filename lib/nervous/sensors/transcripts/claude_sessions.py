@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from nervous.sensors.transcripts.events import epoch_s, string
+from nervous.sensors.transcripts.events import epoch_s, mapping, string
 from nervous.sensors.transcripts.lines import opened
-from nervous.sensors.transcripts.processes import start_ticks
-from nervous.sensors.transcripts.records import parse
+from nervous.sensors.transcripts.processes import environment_of, start_ticks
+from nervous.sensors.transcripts.records import WHOLE_LINE_BYTES, parse
+
+RETRY_VARIABLE = "CLAUDE_CODE_RETRY_WATCHDOG"
 
 
 class Session(NamedTuple):
@@ -17,6 +19,7 @@ class Session(NamedTuple):
     cwd: str
     status: str  # busy, idle, waiting, or empty in versions that do not say
     started_at: float
+    folder: str
 
 
 def sessions_folder(transcript: str) -> str | None:
@@ -40,6 +43,17 @@ def other_sessions(folder: str, pids: Collection[int]) -> list[Session]:
     return []
 
 
+def retries_without_end(session: Session) -> bool:
+    """Whether it is set to wait out a usage limit, which can take hours and which it does not record."""
+    values = [environment_of(session.pid).get(RETRY_VARIABLE)]
+    project = f"{session.cwd}/.claude/settings"
+    for path in (f"{os.path.dirname(session.folder)}/settings.json", f"{project}.json", f"{project}.local.json"):
+        with suppress(OSError, ValueError), opened(path) as source:
+            settings = parse(source.read(source.start, min(source.size, WHOLE_LINE_BYTES))) or {}
+            values.append(mapping(settings.get("env")).get(RETRY_VARIABLE))
+    return any(str(value).strip().lower() in ("1", "true", "yes", "on") for value in values)
+
+
 def _read(folder: str, pid: int) -> Session | None:
     try:
         with opened(f"{folder}/{pid}.json") as source:
@@ -55,4 +69,5 @@ def _read(folder: str, pid: int) -> Session | None:
         cwd=string(record.get("cwd"), 4096),
         status=string(record.get("status")),
         started_at=epoch_s(record.get("startedAt")) or written_at,
+        folder=folder,
     )

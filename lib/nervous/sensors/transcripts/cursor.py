@@ -23,15 +23,16 @@ class Cursor(NamedTuple):
     def to_json(self) -> list[object]:
         state = self.state
         calls = [list(call) for call in state.calls]
-        turn = [str(state.phase), calls, state.retry_at, state.at, state.error, str(state.marker)]
+        turn = [str(state.phase), calls, state.retry_at, state.at, state.error, str(state.marker), state.bare]
         return [list(self.version), self.offset, self.checksum, self.written_at, self.headless, list(self.head), turn]
 
     @classmethod
     def from_json(cls, saved: Any) -> "Cursor":
         """Raises TypeError or ValueError for what `to_json` did not give."""
-        version, offset, checksum, written_at, headless, head, (phase, calls, retry_at, at, error, marker) = saved
+        version, offset, checksum, written_at, headless, head, turn = saved
+        phase, calls, retry_at, at, error, marker, bare = turn
         retry_at = None if retry_at is None else float(retry_at)
-        state = TurnState(Turn(phase), tuple(Call(*call) for call in calls), retry_at, float(at), error, marker)
+        state = TurnState(Turn(phase), tuple(Call(*call) for call in calls), retry_at, float(at), error, marker, bare)
         return cls(tuple(version), int(offset), checksum, float(written_at), headless, Head(*head), state)
 
 
@@ -58,7 +59,7 @@ def follow(path: str, cursor: Cursor | None = None, not_before: float = 0.0) -> 
         written_at = source.status.st_mtime
         head = cursor.head if cursor and cursor.state.at else read_head(source)
         first = max(source.start, cursor.offset if cursor else 0)
-        found = scan(source, first, subagent=head.subagent, least_events=LIMIT_LINES if cursor else 2)
+        found = scan(source, first, head, least_events=LIMIT_LINES if cursor else 2)
         head = head._replace(format=head.format or found.format, began_at=min(head.began_at or written_at, written_at))
         state = cursor.state if cursor and found.complete and cursor.head.format else TurnState()
         news = News()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 
 from nervous.sensors.transcripts.formats import claude_code, codex
-from nervous.sensors.transcripts.processes import agent_of, cwd_of, proc_fields
+from nervous.sensors.transcripts.processes import agent_of, cwd_of, environment_of, proc_fields
 
 _LONGEST_CLAUDE_FOLDER = 200
 
@@ -21,7 +21,7 @@ def pattern_for(pids: Collection[int]) -> str | None:
 
 
 def _pattern(pid: int, agent: str, cwd: str) -> str:
-    environment = dict(field.partition("=")[::2] for field in proc_fields(pid, "environ"))
+    environment = environment_of(pid)
     home = environment.get("HOME") or _home_of(pid)
 
     def folder(written: str) -> str:

@@ -12,6 +12,7 @@ class Kind(StrEnum):
     PROMPT = "prompt"  # opens a turn
     BEGIN = "turn begins"  # opens a turn that only FINISH closes
     INPUT = "input"  # a prompt, unless a turn is open already
+    REQUEST = "model called"  # within a turn that BEGIN opened
     PARTIAL = "partial reply"  # the model has more to send
     TEXT = "reply"  # ends the turn, unless something says that more is due
     CALL = "tool call"

@@ -20,6 +20,7 @@ class Folder:
         self._subscription: Subscription | None = None
         self._subscribe_at = self._relist_at = 0.0
         self._files: dict[str, float] = {}
+        self._polled: frozenset[str] = frozenset()
         self._since = 0.0
         self._stale = True
 
@@ -46,7 +47,7 @@ class Folder:
 
     def _subscribe(self, clock: float) -> None:
         self.close()
-        self._stale, self._polled = True, frozenset()
+        self._stale = True
         if os.path.isdir(self._root):
             from nervous.sensors.transcripts.hints import Subscription
 

@@ -26,6 +26,10 @@ def proc_fields(pid: int, name: str) -> list[str]:
         return []
 
 
+def environment_of(pid: int) -> dict[str, str]:
+    return dict(field.partition("=")[::2] for field in proc_fields(pid, "environ"))
+
+
 def agent_of(pid: int) -> str | None:
     """The format that this process writes, if it is an agent that we know."""
     words = proc_fields(pid, "cmdline")

@@ -41,7 +41,7 @@ def read_head(source: Source) -> Head:
     head = Head()
     for line in source.read(source.start, source.start + _HEAD_BYTES).split(b"\n", _HEAD_LINES)[:_HEAD_LINES]:
         record = parse(line) or {}
-        name, event = interpret(record, subagent=True)
+        name, event = interpret(record, head.format, subagent=True)
         about = mapping(record.get("payload")) if record.get("type") == "session_meta" else record
         text = text_of(mapping(record.get("message")).get("content"))
         head = Head(
@@ -56,7 +56,7 @@ def read_head(source: Source) -> Head:
     return head
 
 
-def scan(source: Source, first: int, *, subagent: bool, least_events: int = 0) -> Scan:
+def scan(source: Source, first: int, head: Head, *, least_events: int = 0) -> Scan:
     """Read back from the end towards `first`, until the turn is settled and there are `least_events`."""
     events: list[Event] = []
     name, headless, offset, reached = None, None, source.size, source.size + 1
@@ -68,7 +68,7 @@ def scan(source: Source, first: int, *, subagent: bool, least_events: int = 0) -
         event = None
         if record is not None:
             has_lines = True
-            recognised, event = interpret(record, subagent=subagent)
+            recognised, event = interpret(record, head.format, subagent=head.subagent)
             name = name or recognised
             if headless is None and recognised == claude_code.NAME and "entrypoint" in record:
                 headless = string(record["entrypoint"]).startswith("sdk")

@@ -7,11 +7,19 @@ from typing import Any, NamedTuple
 
 from nervous.reflex.reading import Turn
 from nervous.sensors.transcripts import processes
-from nervous.sensors.transcripts.choice import AmbiguousError, History, by_session, by_succession
-from nervous.sensors.transcripts.claude_sessions import Session, other_sessions, own_session, sessions_folder
+from nervous.sensors.transcripts.choice import AmbiguousError, History, by_open_turn, by_session, by_succession
+from nervous.sensors.transcripts.claude_sessions import (
+    RETRY_VARIABLE,
+    Session,
+    other_sessions,
+    own_session,
+    retries_without_end,
+    sessions_folder,
+)
+from nervous.sensors.transcripts.codex_server import shared_server_problem
 from nervous.sensors.transcripts.cursor import Cursor, News, follow
 from nervous.sensors.transcripts.folder import Folder
-from nervous.sensors.transcripts.formats import claude_code
+from nervous.sensors.transcripts.formats import claude_code, codex
 from nervous.sensors.transcripts.listing import split_pattern
 from nervous.text import one_line
 
@@ -28,6 +36,7 @@ class TranscriptReading(NamedTuple):
     failure: str | None = None  # why the turn cannot be measured, with the fix
     api_error: str | None = None  # on the one read that first sees a turn end in it
     path: str | None = None
+    doubt: str | None = None  # with `may_be_prompt`: what the silence may be, other than a hang
 
 
 class TranscriptSensor:
@@ -73,12 +82,20 @@ class TranscriptSensor:
         turn = _turn(cursor, session, since, now)
         if cursor and turn is Turn.UNKNOWN:
             return _failed(_why_unknown(path, cursor))._replace(path=path)
+        # A Codex terminal that only talks to a shared server has no file of its own: we saw the server's.
+        codex_waits = cursor.head.format == codex.NAME and turn is Turn.AWAITING_MODEL if cursor else self._foreign
+        if codex_waits:
+            holds = bool(path and processes.open_for_writing(pids, [path]))
+            if problem := shared_server_problem(pids, holds):
+                return _failed(problem)._replace(path=path)
+        doubt = _doubt(cursor, session, has_terminal) if cursor and turn is Turn.AWAITING_MODEL else None
         return TranscriptReading(
             turn=turn,
             replied=not first_read and news.replied_at is not None and news.replied_at >= since,
-            may_be_prompt=has_terminal and turn is Turn.AWAITING_MODEL and _may_be_prompt(cursor, session),
+            may_be_prompt=doubt is not None,
             api_error=api_error,
             path=path,
+            doubt=doubt,
         )
 
     def save(self) -> object:
@@ -126,15 +143,21 @@ class TranscriptSensor:
         not_before: float,
     ) -> tuple[str | None, News]:
         """Read what is new in the files that may be the daemon's, and choose among them."""
-        paths = self._candidates(written, pids, session, strangers) if self._folder else list(written)
+        paths, held = (
+            self._candidates(written, pids, session, strangers, now) if self._folder else (list(written), False)
+        )
         followed = {path: follow(path, self._cursors.get(path), not_before) for path in paths}
         self._cursors = cursors = {path: cursor for path, (cursor, _) in followed.items()}
         if not self._folder:
             chosen = next(iter(cursors), None)
         elif session:
             chosen = by_session(cursors, session, strangers)
+        elif held:
+            chosen = by_open_turn(_without_subagents(cursors), self._started_at)
         else:
-            chosen = by_succession(_likely(cursors, pids), History(self._path, self._first_look_at, now))
+            chosen = by_succession(
+                _likely(cursors, pids), History(self._path, self._started_at, self._first_look_at, now)
+            )
         if chosen is None:
             return None, News()
         news = followed[chosen][1]
@@ -145,27 +168,38 @@ class TranscriptSensor:
         return chosen, news
 
     def _candidates(
-        self, written: dict[str, float], pids: Collection[int], session: Session | None, strangers: list[Session]
-    ) -> list[str]:
+        self,
+        written: dict[str, float],
+        pids: Collection[int],
+        session: Session | None,
+        strangers: list[Session],
+        now: float,
+    ) -> tuple[list[str], bool]:
+        """The files worth reading, and whether the daemon holds them open."""
         own_name = session.file_name if session else None
         claimed = {stranger.file_name for stranger in strangers} - {own_name}
         paths = [path for path in written if os.path.basename(path) not in claimed and "/subagents/" not in path]
         paths.sort(key=lambda path: (os.path.basename(path) == own_name, written[path]), reverse=True)
         if session or not paths:
-            return paths[:MOST_CANDIDATES]
+            return paths[:MOST_CANDIDATES], False
         if held := processes.open_for_writing(pids, paths[:256]):
-            return [path for path in paths if path in held][:MOST_CANDIDATES]
+            return [path for path in paths if path in held][:MOST_CANDIDATES], True
         paths = [path for path in paths if path not in self._foreign][:MOST_CANDIDATES]
         # Looking through every process is dear, so it is done once for a file.
-        if new := [path for path in paths if path not in self._cursors]:
+        if new := [path for path in paths if path not in self._cursors or self._first_look_at == now]:
             foreign = processes.open_for_writing(processes.others(pids), new)
             self._foreign = [*self._foreign, *sorted(foreign)][-4 * MOST_CANDIDATES :]
-        return [path for path in paths if path not in self._foreign]
+        return [path for path in paths if path not in self._foreign], False
+
+
+def _without_subagents(cursors: dict[str, Cursor]) -> dict[str, Cursor]:
+    return {path: cursor for path, cursor in cursors.items() if not cursor.head.subagent}
 
 
 def _likely(cursors: dict[str, Cursor], pids: Collection[int]) -> dict[str, Cursor]:
-    """Without subagents' files, and those of agents at work in other folders."""
-    main = {path: cursor for path, cursor in cursors.items() if not cursor.head.subagent}
+    """Without subagents' files, those that are no transcripts, and those of agents at work in other folders."""
+    main = _without_subagents(cursors)
+    main = {path: cursor for path, cursor in main.items() if cursor.state.at or cursor.head.format} or main
     if not any(cursor.head.cwd for cursor in main.values()):
         return main
     cwds = {processes.cwd_of(pid) for pid in pids} - {None}
@@ -184,10 +218,16 @@ def _turn(cursor: Cursor | None, session: Session | None, since: float, now: flo
     return Turn.DONE if session and session.status == "idle" and turn is Turn.AWAITING_MODEL else turn
 
 
-def _may_be_prompt(cursor: Cursor | None, session: Session | None) -> bool:
-    if cursor is None or cursor.head.format != claude_code.NAME or cursor.headless:
-        return False
-    return not (session and session.status == "busy")
+def _doubt(cursor: Cursor, session: Session | None, has_terminal: bool) -> str | None:
+    """What else, that the agent does not write down, an unanswered turn may be."""
+    if session and retries_without_end(session):
+        return f"it runs with {RETRY_VARIABLE}, and may be waiting out a usage limit"
+    if has_terminal and cursor.state.bare:
+        return "it may be running a `!` shell line or compacting"
+    can_prompt = has_terminal and cursor.head.format == claude_code.NAME and not cursor.headless
+    if can_prompt and not (session and session.status == "busy"):
+        return "it may be waiting at a permission prompt"
+    return None
 
 
 def _why_unknown(path: str | None, cursor: Cursor) -> str:

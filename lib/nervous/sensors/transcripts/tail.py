@@ -15,7 +15,7 @@ def tail(path: str) -> list[str]:
     """One line an event, oldest first, with bookkeeping left out. Secrets are not redacted."""
     try:
         with opened(path) as source:
-            found = scan(source, source.start, subagent=read_head(source).subagent, least_events=EVENTS)
+            found = scan(source, source.start, read_head(source), least_events=EVENTS)
     except OSError as error:
         return [f"cannot read the transcript: {error.strerror}"]
     return [_describe(event) for event in found.events[-EVENTS:]]

@@ -15,6 +15,7 @@ class TurnState(NamedTuple):
     at: float = 0.0  # when the turn last moved
     error: str = ""  # the API error that ended it
     marker: str = ""  # the last BEGIN or FINISH, in a format that has them
+    bare: bool = False  # nothing has followed BEGIN, so it may be no model call at all
 
     def turn(self, now: float | None = None) -> Turn:
         """Without `now`, the turn as it stood at the last record."""
@@ -26,12 +27,12 @@ class TurnState(NamedTuple):
 
 
 def advance(state: TurnState, event: Event, at: float) -> TurnState:
-    moved = state._replace(phase=Turn.AWAITING_MODEL, retry_at=None, at=at, error="")
+    moved = state._replace(phase=Turn.AWAITING_MODEL, retry_at=None, at=at, error="", bare=False)
     match event.kind:
         case Kind.PROMPT:
             return TurnState(Turn.AWAITING_MODEL, at=at)
         case Kind.BEGIN:
-            return TurnState(Turn.AWAITING_MODEL, at=at, marker=Kind.BEGIN)
+            return TurnState(Turn.AWAITING_MODEL, at=at, marker=Kind.BEGIN, bare=True)
         case Kind.INPUT:
             return moved if state.marker == Kind.BEGIN else moved._replace(marker="")
         case Kind.ANSWER:
@@ -39,6 +40,8 @@ def advance(state: TurnState, event: Event, at: float) -> TurnState:
         case Kind.END | Kind.FINISH:
             marker = Kind.FINISH if event.kind is Kind.FINISH else state.marker
             return TurnState(at=at, error=event.error or state.error, marker=marker)
+        case Kind.REQUEST:
+            return state._replace(bare=False)
         case Kind.ASIDE:
             return state
         case _ if state.marker == Kind.FINISH:

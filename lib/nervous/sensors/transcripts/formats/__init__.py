@@ -11,9 +11,10 @@ def time_of(record: Record) -> float | None:
     return next((epoch_s(record[key]) for key in _TIME_KEYS if key in record), None)
 
 
-def interpret(record: Record, *, subagent: bool = False) -> tuple[str | None, Event | None]:
-    """The record's format and meaning. `subagent` says that the file is a subagent's own."""
-    for module in _FORMATS:
+def interpret(record: Record, known: str | None, *, subagent: bool) -> tuple[str | None, Event | None]:
+    """The record's format and meaning, in a file whose format may be `known` and which may be a subagent's own."""
+    # Claude Code's and pi's bookkeeping can hold copies of messages, which would pass for OpenAI-style lines.
+    for module in _FORMATS[:-1] if known in (claude_code.NAME, pi.NAME) else _FORMATS:
         if module.recognises(record):
             event: Event | None = module.event(record)
             if event and record.get("isSidechain") is True and not subagent:

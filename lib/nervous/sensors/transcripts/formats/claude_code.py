@@ -20,7 +20,7 @@ def recognises(record: Record) -> bool:
     return (
         kind in _OWN_TYPES
         or (kind in ("user", "assistant") and "message" in record)
-        or (kind == "system" and "subtype" in record)
+        or (kind in ("system", "result") and "subtype" in record)
         or (kind == "summary" and "leafUuid" in record)
         or ("role" not in record and ("parentUuid" in record or ("sessionId" in record and kind is not None)))
     )
@@ -56,6 +56,9 @@ def _user(record: Record, content: object) -> Event | None:
         return Event(Kind.END, "interrupted")
     if record.get("isCompactSummary") or record.get("isVisibleInTranscriptOnly") or text.startswith(_SUMMARY):
         return None
+    if record.get("turnPromptId") and (record.get("isMeta") or text.startswith(_LOCAL)):
+        # Recent versions mark whatever starts a turn: a scheduled task, say, or a `!` line's output.
+        return Event(Kind.INPUT, text)
     if record.get("isMeta"):
         return Event(Kind.INPUT, text) if text.startswith(_HIDDEN_PROMPTS) else None
     return None if text.startswith(_LOCAL) else Event(Kind.PROMPT, text)
@@ -80,8 +83,8 @@ def _system(record: Record) -> Event | None:
     match record.get("subtype"):
         case "turn_duration":
             return Event(Kind.END)
-        case "stop_hook_summary" if record.get("preventedContinuation"):
-            return Event(Kind.END, "stopped by a hook")
+        case "stop_hook_summary" if record.get("preventedContinuation") or not record.get("hookErrors"):
+            return Event(Kind.END)
         case "compact_boundary" if mapping(record.get("compactMetadata")).get("trigger") == "manual":
             return Event(Kind.END, "compacted")
         case "api_error" if (retry_in_ms := number(record.get("retryInMs"))) is not None:

@@ -19,6 +19,8 @@ def event(record: Record) -> Event | None:
     match record.get("type"), payload.get("type"):
         case "event_msg", "task_started" | "turn_started":
             return Event(Kind.BEGIN)
+        case "turn_context", _:
+            return Event(Kind.REQUEST)
         case "event_msg", "task_complete" | "turn_complete":
             error = payload.get("error")
             said = string(error) or string(mapping(error).get("message")) or "API error"

@@ -47,7 +47,10 @@ def tool_item(item: Record) -> Event | None:
 
 
 def _message(record: Record) -> Record:
-    return record if "role" in record else mapping(record.get("message"))
+    if "role" in record:
+        return record
+    # Under any other type, a message is a copy that some bookkeeping record carries.
+    return mapping(record.get("message")) if record.get("type") is None else {}
 
 
 def _calls(message: Record) -> tuple[Call, ...]:

@@ -1,0 +1,102 @@
+"""The real Claude Code and Codex, each set up in a sandbox with a dummy key and the stand-in model."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from tests.support.tools import tool, wait_for
+
+PORT = 8080  # the network namespace is the test's own
+DUMMY_KEY = "sk-dummy-00000000000000000000"
+
+
+class Agent:
+    name: str
+    ready: str  # on the screen once it takes a prompt
+    asking: str  # on the screen at a permission prompt
+
+    def __init__(self, sandbox):
+        self.sandbox = sandbox
+        self.program = tool(self.name)
+        self._log = sandbox.folder / "model.log"
+        os.mkfifo(f"{self._log}.pipe")
+        sandbox.start(sys.executable, Path(__file__).with_name("model.py"), str(PORT), self._log, log="model.err")
+        wait_for(self._log.exists, "the stand-in model")
+
+    def acts(self):
+        return self._log.read_text().split()
+
+    def release(self, act):
+        """Let the slow stream or the long tool call finish."""
+        Path(f"{self._log}.pipe" if act == "tool" else f"{self._log}.release").write_text("released\n")
+
+    def open_terminal(self, *arguments):
+        self.tmux("new-session", "-d", "-s", "agent", "-x", "120", "-y", "40", self.program, *arguments)
+        self.wait_for_screen(self.ready)
+
+    def tmux(self, *arguments):
+        return self.sandbox.run(tool("tmux"), *arguments)
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p", "-t", "agent")
+
+    def wait_for_screen(self, text):
+        wait_for(lambda: text in self.screen(), lambda: f"{text!r} on this screen:\n{self.screen()}")
+
+    def ask(self, act):
+        before = self.acts().count(act)
+        self.tmux("send-keys", "-t", "agent", "-l", f"please act:{act}")
+        self.wait_for_screen(f"please act:{act}")
+        # Enter that comes hard on the heels of text is taken for part of a paste.
+        self.tmux("run-shell", "sleep 0.5", ";", "send-keys", "-t", "agent", "Enter")
+        wait_for(lambda: self.acts().count(act) > before, lambda: f"the model to be called:\n{self.screen()}")
+
+
+class ClaudeCode(Agent):
+    name, ready, asking = "claude", "for shortcuts", "Do you want to proceed?"
+    headless = ("-p",)
+
+    def __init__(self, sandbox):
+        super().__init__(sandbox)
+        sandbox.environment |= {
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        first_run_answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]], "rejected": []},
+            "projects": {str(sandbox.work): {"hasTrustDialogAccepted": True}},
+        }
+        permissions = {
+            "disableAutoMode": "disable",
+            "allow": ["Bash(cat:*)"],
+            "additionalDirectories": [str(sandbox.folder)],
+        }
+        (sandbox.home / ".claude").mkdir()
+        (sandbox.home / ".claude.json").write_text(json.dumps(first_run_answers))
+        (sandbox.home / ".claude/settings.json").write_text(json.dumps({"permissions": permissions}))
+
+
+class Codex(Agent):
+    name, ready, asking = "codex", "stand-in", "Would you like to run"
+    headless = ("exec", "--skip-git-repo-check")
+
+    def __init__(self, sandbox):
+        super().__init__(sandbox)
+        sandbox.environment["STAND_IN_KEY"] = DUMMY_KEY
+        (sandbox.home / ".codex").mkdir()
+        (sandbox.home / ".codex/config.toml").write_text(f"""
+            model = "stand-in"
+            model_provider = "stand-in"
+            approval_policy = "on-request"
+            sandbox_mode = "workspace-write"
+            check_for_update_on_startup = false
+            [model_providers.stand-in]
+            name = "stand-in"
+            base_url = "http://127.0.0.1:{PORT}/v1"
+            env_key = "STAND_IN_KEY"
+            [projects.{json.dumps(str(sandbox.work))}]
+            trust_level = "trusted"
+        """)

@@ -1,0 +1,71 @@
+"""Pid and network namespaces in which a real agent sees only loopback and the test's own processes."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.tools import ROOT, tool
+
+# Both agents put sockets under /tmp whatever TMPDIR says, so they get their own, with our two folders bound into it.
+# As pid 1, bash reaps orphans. It ends when our end of its input closes, even if we are killed.
+FIRST_PROCESS = """
+    set -e
+    "$0" link set lo up
+    exec 3<"$1" 4<"$2"
+    mount -t tmpfs tmpfs /tmp
+    mkdir -p "$1" "$2"
+    mount --no-canonicalize --rbind /proc/self/fd/4 "$2"
+    mount --no-canonicalize --bind /proc/self/fd/3 "$1"
+    echo ready
+    cat
+    exit
+"""
+
+
+class Sandbox:
+    """Everything in it starts from an empty environment, and ends when its first process does."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.home, self.work = folder / "user", folder / "work"
+        for made in (self.home, self.work):
+            made.mkdir(mode=0o700, parents=True)
+        self.environment = {
+            "PATH": f"{Path(tool('node')).parent}:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
+            "NERVOUS_HOME": str(folder / "home"),
+        }
+        user = ["--user", "--map-root-user"] if os.geteuid() else []
+        namespaces = [tool("unshare"), *user, "--pid", "--net", "--mount-proc", "--kill-child"]
+        self._unshare = subprocess.Popen(
+            [*namespaces, "/bin/bash", "-c", FIRST_PROCESS, tool("ip"), folder, ROOT],
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        if (said := self._unshare.stdout.readline()) != "ready\n":
+            self.close()
+            pytest.skip(f"namespaces cannot be made here, and the agents are never run without them: {said}")
+        init = Path(f"/proc/{self._unshare.pid}/task/{self._unshare.pid}/children").read_text().split()[0]
+        as_user = ["--user", "--preserve-credentials"] if user else []
+        self._enter = [tool("nsenter"), "--target", init, *as_user, "--pid", "--net", "--mount", "env", "-C", self.work]
+
+    def run(self, *command, check=True):
+        done = subprocess.run(
+            [*self._enter, *command], env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        assert not check or done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
+        return done.stdout
+
+    def start(self, *command, log):
+        self.run("bash", "-c", f'setsid "$@" >>{shlex.quote(str(self.folder / log))} 2>&1 &', "-", *command)
+
+    def close(self):
+        self._unshare.communicate()
