@@ -380,3 +380,14 @@ def test_the_pattern_for_a_live_agent(rig):
     rig.projects = rig.root / f".pi/agent/sessions/-{str(work).replace('/', '-')}--"
     rig.write("a", 1, pi("user"))
     assert rig.read(2).turn == "awaiting_model"
+
+
+def test_claude_code_at_work_outside_the_pattern_is_not_taken_for_idle(rig):
+    rig.session("elsewhere", status="busy")
+    assert "elsewhere.jsonl is not at" in rig.read(1).failure
+
+
+def test_one_json_array_is_not_taken_for_a_half_written_line(rig):
+    rig.pattern = str(path := rig.write("a", 1))
+    path.write_text(json.dumps([chat("user")]))
+    assert rig.read(2).turn == "unknown"

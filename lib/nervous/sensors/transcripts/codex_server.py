@@ -3,12 +3,12 @@
 from collections.abc import Collection
 
 from nervous.sensors.transcripts.formats import codex
-from nervous.sensors.transcripts.processes import agent_of, environment_of, others, proc_fields
+from nervous.sensors.transcripts.processes import agent_of, environment_of, open_for_writing, others, proc_fields
 
 _SELF_CONTAINED = {"--no-daemon", "exec", "e", "review", "app-server", "exec-server", "mcp-server"}
 
 
-def shared_server_problem(pids: Collection[int], holds_transcript: bool) -> str | None:
+def shared_server_problem(pids: Collection[int], transcript: str | None) -> str | None:
     """Why a Codex terminal cannot be judged or restarted on its own, if that is so."""
     client = next((pid for pid in pids if _role(pid) == "client"), None)
     if client is None:
@@ -18,7 +18,7 @@ def shared_server_problem(pids: Collection[int], holds_transcript: bool) -> str 
             "client",
             "its background server also serves another Codex (pid {}), which a restart would cut off",
         )
-    elif holds_transcript:
+    elif transcript and open_for_writing(pids, [transcript]):
         return None
     else:
         wanted, why = "server", "its model calls are made by a shared Codex server (pid {}) outside its process tree"

@@ -74,6 +74,8 @@ def scan(source: Source, first: int, head: Head, *, least_events: int = 0) -> Sc
                 headless = string(record["entrypoint"]).startswith("sdk")
         elif end == source.size:
             offset = start
+            # A record that is still being written begins with a brace. Anything else is not JSON lines.
+            has_lines = source.read(start, start + 64).lstrip(b"\0 \t\r")[:1] not in (b"", b"{")
         elif opening := source.read(start, min(end, start + 4096)).strip():
             has_lines = True
             if opening.startswith(b"{") and _MAY_BE_REPLY.search(opening):

@@ -9,18 +9,17 @@ from nervous.reflex.reading import Turn
 from nervous.sensors.transcripts import processes
 from nervous.sensors.transcripts.choice import AmbiguousError, History, by_open_turn, by_session, by_succession
 from nervous.sensors.transcripts.claude_sessions import (
-    RETRY_VARIABLE,
     Session,
     other_sessions,
     own_session,
-    retries_without_end,
     sessions_folder,
 )
 from nervous.sensors.transcripts.codex_server import shared_server_problem
 from nervous.sensors.transcripts.cursor import Cursor, News, follow
 from nervous.sensors.transcripts.folder import Folder
-from nervous.sensors.transcripts.formats import claude_code, codex
+from nervous.sensors.transcripts.formats import codex
 from nervous.sensors.transcripts.listing import split_pattern
+from nervous.sensors.transcripts.standing import doubt_of, turn_of
 from nervous.text import one_line
 
 SAVED_FORMAT = 1
@@ -37,6 +36,17 @@ class TranscriptReading(NamedTuple):
     api_error: str | None = None  # on the one read that first sees a turn end in it
     path: str | None = None
     doubt: str | None = None  # with `may_be_prompt`: what the silence may be, other than a hang
+
+
+class _Look(NamedTuple):
+    """What one read knows of the daemon."""
+
+    pids: Collection[int]
+    session: Session | None
+    strangers: list[Session]
+    same_process: bool  # as at the last read
+    since: float  # anything written earlier is a predecessor's
+    now: float
 
 
 class TranscriptSensor:
@@ -65,7 +75,7 @@ class TranscriptSensor:
             folder = next(filter(None, map(sessions_folder, [*written, self._pattern])), None)
             session = own_session(folder, pids, started_at) if folder else None
             strangers = other_sessions(folder, pids) if folder and self._folder and written else []
-            path, news = self._catch_up(written, pids, session, strangers, now, since if same_process else 0.0)
+            path, news = self._catch_up(written, _Look(pids, session, strangers, same_process, since, now))
         except OSError as error:
             where, why = error.filename or self._pattern, error.strerror or error
             return _failed(f"cannot read the transcript {where}: {why}. Check `transcript` and the file's permissions.")
@@ -75,28 +85,16 @@ class TranscriptSensor:
                 "Give it a folder of its own, or narrow `transcript` to its file."
             )
         self._path = path or self._path
+        cursor = self._cursors[path] if path else None
+        turn = turn_of(cursor, session, since, now)
+        if problem := self._problem(path, turn, pids, session):
+            return _failed(problem, path)
         api_error = None
         if news.error and news.error_at >= since and news.error_at != self._error_at:
             api_error, self._error_at = one_line(news.error, 300), news.error_at
-        cursor = self._cursors[path] if path else None
-        turn = _turn(cursor, session, since, now)
-        if cursor and turn is Turn.UNKNOWN:
-            return _failed(_why_unknown(path, cursor))._replace(path=path)
-        # A Codex terminal that only talks to a shared server has no file of its own: we saw the server's.
-        codex_waits = cursor.head.format == codex.NAME and turn is Turn.AWAITING_MODEL if cursor else self._foreign
-        if codex_waits:
-            holds = bool(path and processes.open_for_writing(pids, [path]))
-            if problem := shared_server_problem(pids, holds):
-                return _failed(problem)._replace(path=path)
-        doubt = _doubt(cursor, session, has_terminal) if cursor and turn is Turn.AWAITING_MODEL else None
-        return TranscriptReading(
-            turn=turn,
-            replied=not first_read and news.replied_at is not None and news.replied_at >= since,
-            may_be_prompt=doubt is not None,
-            api_error=api_error,
-            path=path,
-            doubt=doubt,
-        )
+        doubt = doubt_of(cursor, session, has_terminal) if cursor and turn is Turn.AWAITING_MODEL else None
+        replied = not first_read and news.replied_at is not None and news.replied_at >= since
+        return TranscriptReading(turn, replied, doubt is not None, None, api_error, path, doubt)
 
     def save(self) -> object:
         return {
@@ -128,36 +126,26 @@ class TranscriptSensor:
         except FileNotFoundError:
             # An agent makes its file with the first prompt. It is a fault to lose it in the middle of a turn.
             cursor = self._cursors.get(self._path or "")
-            if cursor and _turn(cursor, None, since, 0.0) is not Turn.DONE:
+            if cursor and turn_of(cursor, None, since, 0.0) is not Turn.DONE:
                 raise
             return {}
         return {self._root: status.st_mtime}
 
-    def _catch_up(
-        self,
-        written: dict[str, float],
-        pids: Collection[int],
-        session: Session | None,
-        strangers: list[Session],
-        now: float,
-        not_before: float,
-    ) -> tuple[str | None, News]:
+    def _catch_up(self, written: dict[str, float], look: _Look) -> tuple[str | None, News]:
         """Read what is new in the files that may be the daemon's, and choose among them."""
-        paths, held = (
-            self._candidates(written, pids, session, strangers, now) if self._folder else (list(written), False)
-        )
+        paths, held = self._candidates(written, look) if self._folder else (list(written), False)
+        not_before = look.since if look.same_process else 0.0
         followed = {path: follow(path, self._cursors.get(path), not_before) for path in paths}
         self._cursors = cursors = {path: cursor for path, (cursor, _) in followed.items()}
         if not self._folder:
             chosen = next(iter(cursors), None)
-        elif session:
-            chosen = by_session(cursors, session, strangers)
+        elif look.session:
+            chosen = by_session(cursors, look.session, look.strangers)
         elif held:
-            chosen = by_open_turn(_without_subagents(cursors), self._started_at)
+            chosen = by_open_turn(_without_subagents(cursors), look.since)
         else:
-            chosen = by_succession(
-                _likely(cursors, pids), History(self._path, self._started_at, self._first_look_at, now)
-            )
+            history = History(self._path, look.since, self._first_look_at, look.now)
+            chosen = by_succession(_likely(cursors, look.pids), history)
         if chosen is None:
             return None, News()
         news = followed[chosen][1]
@@ -167,29 +155,36 @@ class TranscriptSensor:
             news = (news if news.error else last)._replace(replied_at=news.replied_at or last.replied_at)
         return chosen, news
 
-    def _candidates(
-        self,
-        written: dict[str, float],
-        pids: Collection[int],
-        session: Session | None,
-        strangers: list[Session],
-        now: float,
-    ) -> tuple[list[str], bool]:
+    def _candidates(self, written: dict[str, float], look: _Look) -> tuple[list[str], bool]:
         """The files worth reading, and whether the daemon holds them open."""
-        own_name = session.file_name if session else None
-        claimed = {stranger.file_name for stranger in strangers} - {own_name}
+        own_name = look.session.file_name if look.session else None
+        claimed = {stranger.file_name for stranger in look.strangers} - {own_name}
         paths = [path for path in written if os.path.basename(path) not in claimed and "/subagents/" not in path]
         paths.sort(key=lambda path: (os.path.basename(path) == own_name, written[path]), reverse=True)
-        if session or not paths:
+        if look.session or not paths:
             return paths[:MOST_CANDIDATES], False
-        if held := processes.open_for_writing(pids, paths[:256]):
+        if held := processes.open_for_writing(look.pids, paths[:256]):
             return [path for path in paths if path in held][:MOST_CANDIDATES], True
         paths = [path for path in paths if path not in self._foreign][:MOST_CANDIDATES]
         # Looking through every process is dear, so it is done once for a file.
-        if new := [path for path in paths if path not in self._cursors or self._first_look_at == now]:
-            foreign = processes.open_for_writing(processes.others(pids), new)
+        if new := [path for path in paths if path not in self._cursors or not look.same_process]:
+            foreign = processes.open_for_writing(processes.others(look.pids), new)
             self._foreign = [*self._foreign, *sorted(foreign)][-4 * MOST_CANDIDATES :]
         return [path for path in paths if path not in self._foreign], False
+
+    def _problem(self, path: str | None, turn: Turn, pids: Collection[int], session: Session | None) -> str | None:
+        """Why the turn that we read cannot be relied on."""
+        if path is None:
+            if session and session.status == "busy":
+                return f"Claude Code is at work, but its {session.file_name} is not at {self._pattern}. Widen `transcript`."
+            # A Codex terminal that only talks to a shared server has no file of its own: we saw the server's.
+            return shared_server_problem(pids, None) if self._foreign else None
+        name = self._cursors[path].head.format
+        if turn is Turn.UNKNOWN and name:
+            return f"the last records of {path} are damaged, or say nothing of the turn. The next message mends it."
+        if turn is Turn.UNKNOWN:
+            return f"{path} is not a Claude Code, Codex, pi or OpenAI-style transcript. See `nervous transcript`."
+        return shared_server_problem(pids, path) if name == codex.NAME and turn is Turn.AWAITING_MODEL else None
 
 
 def _without_subagents(cursors: dict[str, Cursor]) -> dict[str, Cursor]:
@@ -208,35 +203,5 @@ def _likely(cursors: dict[str, Cursor], pids: Collection[int]) -> dict[str, Curs
     return here if here or (cwds and any(map(processes.agent_of, pids))) else main
 
 
-def _turn(cursor: Cursor | None, session: Session | None, since: float, now: float) -> Turn:
-    if session and session.status == "waiting":
-        return Turn.AWAITING_HUMAN
-    if cursor is None or (cursor.state.at < since and cursor.head.format):
-        return Turn.DONE
-    turn = cursor.state.turn(now)
-    # Escape, pressed before the model's first word, leaves no record.
-    return Turn.DONE if session and session.status == "idle" and turn is Turn.AWAITING_MODEL else turn
-
-
-def _doubt(cursor: Cursor, session: Session | None, has_terminal: bool) -> str | None:
-    """What else, that the agent does not write down, an unanswered turn may be."""
-    if session and retries_without_end(session):
-        return f"it runs with {RETRY_VARIABLE}, and may be waiting out a usage limit"
-    if has_terminal and cursor.state.bare:
-        return "it may be running a `!` shell line or compacting"
-    can_prompt = has_terminal and cursor.head.format == claude_code.NAME and not cursor.headless
-    if can_prompt and not (session and session.status == "busy"):
-        return "it may be waiting at a permission prompt"
-    return None
-
-
-def _why_unknown(path: str | None, cursor: Cursor) -> str:
-    if cursor.head.format:
-        return (
-            f"the last records of {path} are damaged, or too many say nothing of the turn. The next message mends it."
-        )
-    return f"{path} is not a Claude Code, Codex, pi or OpenAI-style transcript. Check it with `nervous transcript`."
-
-
-def _failed(why: str) -> TranscriptReading:
-    return TranscriptReading(Turn.UNKNOWN, failure=why)
+def _failed(why: str, path: str | None = None) -> TranscriptReading:
+    return TranscriptReading(Turn.UNKNOWN, failure=why, path=path)
