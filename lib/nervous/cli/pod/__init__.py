@@ -1,0 +1,26 @@
+"""The subcommands of `nervous pod`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from nervous.home import Home
+
+if TYPE_CHECKING:
+    from pod_server.service import Service
+
+
+@contextmanager
+def open_service(tools: str = "all") -> Iterator["Service"]:
+    from pod_server.service import Service, ToolSet
+
+    service = Service(Home.find(), ToolSet(tools))
+    with closing(service.database):
+        yield service
+
+
+def checked_name(argument: str, text: str) -> str:
+    """A name from the command line, held to the rules for one that a tool is given."""
+    from pod_server.arguments import Arg, Parameter
+
+    return str(Parameter(argument, str, Arg()).check(text))

@@ -1,0 +1,171 @@
+"""Reading and correcting pods by hand."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nervous.cli.output import json_option, print_json, print_table, say
+from nervous.cli.pod import checked_name, open_service
+from nervous.errors import NervousError
+from nervous.text import one_line, suggest
+
+if TYPE_CHECKING:
+    from pod_server.pod import Pod
+
+_type_option = click.option("--signal-type", "--type", metavar="TYPE", help="The event's signal type.")
+
+
+@contextmanager
+def existing_pod(user_id: str) -> Iterator["Pod"]:
+    """A tool answers emptily for an absent pod. A person has more likely mistyped its name."""
+    from pod_server import pod as pods
+
+    with open_service() as service, service.database.transaction() as sql:
+        pod = pods.Pod.open(sql, checked_name("USER_ID", user_id))
+        if not pod.exists:
+            names = [each["user_id"] for each in pods.list_pods(sql)]
+            raise NervousError(f"There is no pod `{user_id}`. {suggest(user_id, names)}")
+        yield pod
+
+
+@click.command("list")
+@json_option
+def list_pods(as_json: bool) -> None:
+    """List the pods."""
+    from pod_server import pod as pods
+
+    with open_service() as service, service.database.transaction() as sql:
+        listed = pods.list_pods(sql)
+    if as_json:
+        print_json(listed)
+    elif listed:
+        columns = ("user_id", "events", "sessions", "created_at", "name")
+        print_table([column.upper() for column in columns], [[each[c] for c in columns] for each in listed])
+    else:
+        say("There are no pods yet. To connect an agent, run `nervous pod config claude-code`.")
+
+
+@click.command()
+@click.argument("user_id")
+@click.argument("key", required=False)
+@_type_option
+@json_option
+def show(user_id: str, key: str | None, signal_type: str | None, as_json: bool) -> None:
+    """Show a pod's events, or one event and why it is believed."""
+    from pod_server import events, links, observations, resources
+    from pod_server.arguments import Arg, Parameter
+    from pod_server.model import SignalType
+
+    wanted = Parameter("--signal-type", SignalType, Arg()).check(signal_type) if signal_type else None
+    with existing_pod(user_id) as pod:
+        if key is None:
+            found = events.select(pod, "AND signal_type = coalesce(?, signal_type) ORDER BY position", wanted)
+            shown: dict[str, Any] = {"pod": pod.profile(), "events": [links.marked_json(pod, each) for each in found]}
+        else:
+            event = events.require(pod, checked_name("KEY", key), wanted)
+            shown = {
+                "event": links.marked_json(pod, event),
+                "history": events.history(pod, event),
+                "observations": observations.of_event(pod, event.ref),
+                "links": [link.to_json() for link in links.touching(pod, event.ref)],
+                "resources": list(resources.select(pod, *event.ref)),
+            }
+    if as_json:
+        print_json(shown)
+    elif key is None:
+        say(f"{user_id}: {len(shown['events'])} events, {shown['pod']['sessions']} sessions")
+        _print_events(shown["events"])
+    else:
+        _print_reasons(shown)
+
+
+@click.command()
+@click.argument("user_id")
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", "-n", type=click.IntRange(1, 1000), default=10, show_default=True, help="The most to show.")
+@json_option
+def search(user_id: str, query: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Search a pod as an agent would."""
+    from pod_server.search import rank
+
+    with existing_pod(user_id) as pod:
+        results = [hit.to_json(pod) for hit in rank.search(pod, " ".join(query), limit)]
+    if as_json:
+        print_json({"results": results})
+    elif results:
+        _print_events(results)
+    else:
+        say("Nothing matches.")
+
+
+@click.command()
+@click.argument("user_id")
+@click.argument("key")
+@_type_option
+@click.option("--value", type=float, help="From 0 to 1.")
+@click.option("--certainty", type=float, help="From 0 to 1.")
+@click.option("--gloss", help="What the event means.")
+def save(**arguments: object) -> None:
+    """Add an event, or correct the fields given."""
+    with open_service() as service:
+        _print_events([service.call("save_event", arguments)["event"]])
+
+
+@click.command()
+@click.argument("user_id")
+@click.argument("key", required=False)
+@_type_option
+@click.option("--yes", "-y", is_flag=True, help="Erase a whole pod without asking.")
+def delete(user_id: str, key: str | None, signal_type: str | None, yes: bool) -> None:
+    """Delete one event or, without KEY, erase the whole pod for ever."""
+    with open_service() as service:
+        if key is not None or signal_type:
+            service.call("delete_event", {"user_id": user_id, "key": key, "signal_type": signal_type})
+            say(f"Deleted {key}.")
+            return
+        if not yes:
+            if not sys.stdin.isatty():
+                raise NervousError(f"This would erase all of `{user_id}` for ever. Add --yes if you mean it.")
+            with existing_pod(user_id) as pod:
+                count = pod.count("events")
+            click.confirm(f"Erase {one_line(user_id)} and its {count} events for ever?", abort=True)
+        result = service.call("delete_pod", {"user_id": user_id, "confirm": True})
+    if not result["deleted"]:
+        raise NervousError(f"There is no pod `{user_id}`. `nervous pod list` shows those that there are.")
+    say(f"Erased {user_id} and its {result['events_deleted']} events.")
+
+
+def _print_events(events: list[dict[str, Any]], gloss_chars: int = 200) -> None:
+    rows = []
+    for event in events:
+        successors = ", ".join(each["key"] for each in event.get("superseded_by", ()))
+        gloss = (f"[superseded by {successors}] " if successors else "") + one_line(event["gloss"], gloss_chars)
+        figures = (f"{event['value']:.2f}", f"{event['certainty']:.2f}", event["updated_at"][:10])
+        rows.append((event["key"], event["signal_type"], *figures, gloss))
+    print_table(("KEY", "TYPE", "VALUE", "CERTAINTY", "UPDATED", "GLOSS"), rows)
+
+
+def _print_reasons(shown: dict[str, Any]) -> None:
+    from pod_server.limits import TEXT_CHARS
+    from pod_server.model import compact_json
+
+    _print_events([shown["event"]], TEXT_CHARS)
+    say()
+    rows = []
+    for change in shown["history"]:
+        evidence = f" ({change['direction']} {change['magnitude']})" if change["direction"] else ""
+        figures = (f"{change['value']:.2f}", f"{change['certainty']:.2f}")
+        rows.append((change["at"], change["cause"] + evidence, *figures, change["note"]))
+    print_table(("WHEN", "CHANGE", "VALUE", "CERTAINTY", "WHY"), rows)
+    lines = [f"Meta: {compact_json(meta)}"] if (meta := shown["event"]["meta"]) else []
+    lines += (f"Link: {each['source_key']} {each['relationship']} {each['target_key']}" for each in shown["links"])
+    lines += (f"Resource: {each['resource_type']} {each['resource_id']}" for each in shown["resources"])
+    lines += (
+        f"Observed {each['at']}: {each['signal_type']} {compact_json(each['signal_data'])}"
+        for each in shown["observations"]
+    )
+    if lines:
+        say("\n" + "\n".join(lines))

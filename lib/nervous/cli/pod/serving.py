@@ -1,0 +1,103 @@
+"""Serving pods, and connecting clients to them."""
+
+import os
+import sys
+from contextlib import suppress
+
+import click
+from click.core import ParameterSource
+
+from nervous.cli.output import say, warn
+from nervous.cli.pod import checked_name, open_service
+from nervous.home import Home
+from pod_server import limits
+
+_TOOL_SETS = click.Choice(["all", "pod", "core"], case_sensitive=False)
+_TOOLS_HELP = "`pod` leaves out the fleet's tools; `core` is the dozen that an agent needs to keep its own memory."
+_pod_option = click.option("--pod", "user_id", metavar="USER_ID", help="Tell the agent to use this pod.")
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Serve /mcp to streamable HTTP, SSE and curl. Callers need a key.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="Accept this Host and Origin too. May be repeated.")
+@click.option(
+    "--rate-limit",
+    type=click.IntRange(1, 10**9),
+    default=limits.REQUESTS_PER_MINUTE,
+    show_default=True,
+    metavar="N",
+    help="Requests a minute for each key.",
+)
+@click.option("--tools", type=_TOOL_SETS, default="all", show_default=True, help=_TOOLS_HELP)
+@_pod_option
+@click.pass_context
+def serve(
+    context: click.Context,
+    http: bool,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
+    rate_limit: int,
+    tools: str,
+    user_id: str | None,
+) -> None:
+    """Serve MCP on standard input and output, or over HTTP.
+
+    Any number of servers may share one home.
+    """
+    for name in ("host", "port", "allow_host", "rate_limit"):
+        if not http and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
+    from pod_server import keys, server
+    from pod_server.transports import door, stdio
+    from pod_server.transports import http as web
+
+    with open_service(tools) as service, suppress(KeyboardInterrupt):
+        with service.database.transaction() as sql:
+            has_keys = any(not key.revoked_at for key in keys.listed(sql))
+        mcp_server = server.build(service, user_id and checked_name("--pod", user_id))
+        if not http:
+            stdio.serve(service, mcp_server)
+            return
+        if not has_keys:
+            warn("There is no key yet, so every caller is refused. Make one with `nervous pod key add NAME`.")
+        entrance = door.Door(service.database, [host, *allow_host], door.RateLimit(rate_limit))
+        web.serve(mcp_server, entrance, host, port, lambda url: click.echo(f"Serving pods at {url}", err=True))
+
+
+@click.command()
+@click.argument("client")
+@click.option("--url", help="Connect to this `serve --http` address, with the key in $NERVOUS_POD_KEY.")
+@click.option("--tools", type=_TOOL_SETS, help=f"{_TOOLS_HELP} Cursor gets `core`, and the others `all`.")
+@_pod_option
+def config(client: str, url: str | None, tools: str | None, user_id: str | None) -> None:
+    """Print the JSON that connects CLIENT: claude-code, claude-desktop, cursor or gemini-cli."""
+    from pod_server import clients
+
+    chosen = clients.find(client)
+    if url and (tools or user_id):
+        raise click.UsageError("With --url, give --tools and --pod to `nervous pod serve --http`.")
+    if url:
+        snippet = clients.remote_snippet(chosen, url)
+    else:
+        # A desktop client has neither the shell's PATH nor its environment.
+        script = os.path.abspath(sys.argv[0])
+        command = [script] if os.path.basename(script) == "nervous" else [sys.executable, "-m", "nervous"]
+        command += ["pod", "serve"]
+        command += ["--tools", tool_set] if (tool_set := tools or chosen.tools) != "all" else []
+        command += ["--pod", checked_name("--pod", user_id)] if user_id else []
+        snippet = clients.local_snippet(chosen, command, str(Home.find().root))
+    click.echo(snippet)
+    then = f", and set {clients.KEY_VARIABLE} to a key from `nervous pod key add`" if url else ""
+    click.echo(f"Add this to {chosen.file}{then}.", err=True)
+
+
+@click.command()
+@click.argument("user_id", required=False)
+def prompt(user_id: str | None) -> None:
+    """Print the instructions by which an agent keeps its own memory, for a system prompt."""
+    from pod_server.prompt import instructions
+
+    say(instructions(user_id))

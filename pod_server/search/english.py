@@ -1,0 +1,128 @@
+"""What search knows of English."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+STOP_WORDS = _words("""
+    a about above after again all also am an and any are as at be because been before being below between both but by
+    can could did do does doing done during each either for from had has have having he her here hers herself him
+    himself his how i if in into is it its itself just me might more most much must my myself no nor not of off on once
+    only onto or other our ours ourselves out over own same shall she should so some such than that the their theirs
+    them themselves then there these they this those through to too until up upon us very was we were what when where
+    whether which while who whom whose why will with would you your yours yourself
+""")
+
+# Words that shape a question and are seldom in its answer.
+QUESTION_WORDS = _words("""
+    kind kinds type types sort many mention mentioned mentions describe described say said says tell told think
+    likely according something anything thing things know known please
+""")
+
+TIME_WORDS = _words("""
+    yesterday today tonight tomorrow ago last next recently lately since week weeks weekend weekends month months year
+    years monday tuesday wednesday thursday friday saturday sunday january february march april june july august
+    september october november december summer winter autumn
+""")
+
+# Forms that no suffix rule finds. Those that are also other words (left, saw, bit, rose) are not here.
+IRREGULAR = {
+    form: forms[0]
+    for forms in map(
+        str.split,
+        [
+            "\n        become became",
+            " begin began begun",
+            " break broke broken",
+            " bring brought",
+            " build built",
+            " buy bought",
+            " catch caught",
+            "\n        choose chose chosen",
+            " come came",
+            " deal dealt",
+            " dig dug",
+            " draw drew drawn",
+            " drink drank",
+            " drive drove driven",
+            "\n        eat ate eaten",
+            " fall fell fallen",
+            " feed fed",
+            " feel felt",
+            " fight fought",
+            " find found",
+            " fly flew flown",
+            "\n        forget forgot forgotten",
+            " freeze froze frozen",
+            " get got gotten",
+            " give gave given",
+            " go went gone goes",
+            "\n        grow grew grown",
+            " hang hung",
+            " hear heard",
+            " hide hid hidden",
+            " hold held",
+            " keep kept",
+            " know knew known",
+            " lead led",
+            "\n        learn learnt",
+            " lend lent",
+            " lose lost",
+            " make made",
+            " mean meant",
+            " meet met",
+            " pay paid",
+            " ride rode ridden",
+            " run ran",
+            "\n        say said",
+            " see seen",
+            " seek sought",
+            " sell sold",
+            " send sent",
+            " shoot shot",
+            " show shown",
+            " sing sang sung",
+            " sit sat",
+            "\n        sleep slept",
+            " speak spoke spoken",
+            " spend spent",
+            " stand stood",
+            " steal stole stolen",
+            " stick stuck",
+            " swim swam",
+            "\n        take took taken",
+            " teach taught",
+            " tell told",
+            " think thought",
+            " throw threw thrown",
+            " understand understood",
+            "\n        wake woke woken",
+            " wear wore worn",
+            " win won",
+            " write wrote written",
+            " child children",
+            " foot feet",
+            " knife knives",
+            "\n        life lives",
+            " man men",
+            " mouse mice",
+            " person people",
+            " tooth teeth",
+            " wife wives",
+            " woman women",
+            " index indices",
+            "\n        favorite favourite fave fav",
+            " color colour",
+            " behavior behaviour",
+            " center centre",
+            " theater theatre",
+            "\n        mother mom mum",
+            " father dad",
+            " picture pic pics",
+            " repository repo repos",
+            " configuration config\n        ",
+        ],
+    )
+    for form in forms[1:]
+}

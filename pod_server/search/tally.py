@@ -1,0 +1,54 @@
+"""A whole-number score for every event at once (a bit-sliced index): plane n holds bit n of each score."""
+
+from collections.abc import Iterable
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._planes: list[int] = []
+
+    def add_first(self, offers: Iterable[tuple[int, int]]) -> int:
+        """Give each event the points of the first (set, points) that it is in. Returns the events that got any."""
+        addend: list[int] = []
+        taken = 0
+        for members, points in offers:
+            if members and (fresh := members ^ (members & taken)):
+                taken |= fresh
+                addend += [0] * (points.bit_length() - len(addend))
+                for number in range(points.bit_length()):
+                    if points >> number & 1:
+                        addend[number] = addend[number] | fresh if addend[number] else fresh
+        self._add(addend)
+        return taken
+
+    def _add(self, addend: list[int]) -> None:
+        """Long addition, a plane at a time."""
+        planes, carry = self._planes, 0
+        planes += [0] * (len(addend) - len(planes))
+        for number, plane in enumerate(planes):
+            digit = addend[number] if number < len(addend) else 0
+            if digit and carry:
+                half = plane ^ digit
+                planes[number], carry = half ^ carry, (plane & digit) | (half & carry)
+            elif one := digit or carry:
+                planes[number], carry = plane ^ one, plane & one
+        if carry:
+            planes.append(carry)
+
+    def best(self, among: int, count: int) -> list[tuple[int, int]]:
+        """The highest scores in a set, as (position, points). Of equals, the later position comes first."""
+        found: list[tuple[int, int]] = []
+        waiting = [(among, len(self._planes), 0)]
+        while waiting and len(found) < count:
+            members, number, points = waiting.pop()
+            while number:
+                number -= 1
+                if higher := members & self._planes[number]:
+                    if higher != members:
+                        waiting.append((members ^ higher, number, points))
+                    members, points = higher, points | 1 << number
+            while members and len(found) < count:
+                position = members.bit_length() - 1
+                found.append((position, points))
+                members ^= 1 << position
+        return found

@@ -1,0 +1,99 @@
+"""Declaring tools and resources. A tool is a function: its docstring and annotations are what clients see."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, TypeVar
+
+from nervous.home import Home
+from pod_server.arguments import REQUIRED, Arg, Parameter
+from pod_server.model import Json
+
+ToolFunction = TypeVar("ToolFunction", bound=Callable[..., Json])
+USER_ID = Parameter("user_id", str, Arg("Whose pod."))
+
+
+class Scope(Enum):
+    POD = "pod"  # Called with the `Pod` that `user_id` names, inside one transaction.
+    FLEET = "fleet"  # Called with the `Home`. Refused to a key that is held to a pod.
+
+
+class Effect(Enum):
+    READS = "reads"
+    WRITES = "writes"  # Makes the pod if it is absent.
+    REMOVES = "removes"
+    ERASES = "erases"  # Removes, and then the database's files are scrubbed.
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: tuple[Parameter, ...]
+    function: Callable[..., Json]
+    scope: Scope
+    effect: Effect
+    core: bool
+
+    def input_schema(self) -> Json:
+        return {
+            "type": "object",
+            "properties": {parameter.name: parameter.schema() for parameter in self.parameters},
+            "required": [parameter.name for parameter in self.parameters if parameter.default is REQUIRED],
+        }
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A document about the fleet. Refused to a key that is held to a pod."""
+
+    uri: str
+    name: str
+    description: str
+    mime_type: str
+    function: Callable[[Home], str]
+
+
+@dataclass
+class Toolbox:
+    title: str
+    tools: list[Tool] = field(default_factory=list)
+    resources: list[Resource] = field(default_factory=list)
+
+    def pod(self, effect: Effect = Effect.READS, *, core: bool = False) -> Callable[[ToolFunction], ToolFunction]:
+        return self._declare(Scope.POD, effect, core)
+
+    def fleet(self, effect: Effect = Effect.READS) -> Callable[[ToolFunction], ToolFunction]:
+        return self._declare(Scope.FLEET, effect, core=False)
+
+    def resource(
+        self, uri: str, mime_type: str = "application/json"
+    ) -> Callable[[Callable[[Home], str]], Callable[[Home], str]]:
+        def declare(function: Callable[[Home], str]) -> Callable[[Home], str]:
+            self.resources.append(Resource(uri, function.__name__, _description(function), mime_type, function))
+            return function
+
+        return declare
+
+    def _declare(self, scope: Scope, effect: Effect, core: bool) -> Callable[[ToolFunction], ToolFunction]:
+        def declare(function: ToolFunction) -> ToolFunction:
+            hints = typing.get_type_hints(function, include_extras=True)
+            _, *declared = inspect.signature(function).parameters.values()
+            parameters = [USER_ID] * (scope is Scope.POD) + [
+                Parameter.annotated(
+                    each.name, hints[each.name], REQUIRED if each.default is each.empty else each.default
+                )
+                for each in declared
+            ]
+            self.tools.append(
+                Tool(function.__name__, _description(function), tuple(parameters), function, scope, effect, core)
+            )
+            return function
+
+        return declare
+
+
+def _description(function: Callable[..., Any]) -> str:
+    return " ".join((function.__doc__ or "").split())
