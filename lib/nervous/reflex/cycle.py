@@ -39,8 +39,8 @@ class Cycle(NamedTuple):
 
     @property
     def observed_s(self) -> float:
-        """A gap in our own cycles is not evidence against a daemon."""
-        return min(self.elapsed_s, 2 * self.period_s)
+        """A gap in our own cycles is not evidence against a daemon. In whole milliseconds, as it is stored."""
+        return min(round(self.elapsed_s * 1000), 2 * round(self.period_s * 1000)) / 1000
 
 
 class Kind(StrEnum):

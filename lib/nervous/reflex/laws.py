@@ -2,7 +2,7 @@
 
 from nervous.reflex.cycle import Outcome, Report
 from nervous.reflex.memory import Spending
-from nervous.reflex.policy import Budget, Policy
+from nervous.reflex.policy import Budget, Policy, Sign
 from nervous.reflex.reading import Failure, Presence, Reading, Sensor
 from nervous.times import format_duration
 
@@ -11,12 +11,20 @@ def unmeasured(policy: Policy, reading: Reading) -> tuple[Failure, ...]:
     """First law: never kill what cannot be measured. These are the failed sensors that the verdict needs."""
     if reading.presence is Presence.UNSURE:
         return reading.failures or (Failure(Sensor.PROCESS, "its process cannot be identified"),)
-    if reading.presence is not Presence.UP:
-        return ()
-    if not reading.failures:
-        return () if reading.pending is not None else (Failure(Sensor.WORK, "its work cannot be seen"),)
-    needed = (Sensor.PROCESS, Sensor.WORK, *(policy.signs if reading.pending != 0 else ()))
-    return tuple(failure for failure in reading.failures if failure.sensor in needed)
+    up = reading.presence is Presence.UP
+    failures = reading.failures
+    if failures:
+        needed = (Sensor.PROCESS, Sensor.WORK, *(policy.signs if reading.pending != 0 else ()))
+        failures = tuple(failure for failure in failures if failure.sensor in (needed if up else needed[:1]))
+    if up and reading.pending is None and not failures:
+        return (Failure(Sensor.WORK, "its work cannot be seen"),)
+    return failures
+
+
+def lacks_a_sign(policy: Policy, reading: Reading) -> bool:
+    """The first law again, for a sensor that has not failed, but has only just taken its baseline."""
+    amounts = {Sign.CPU: reading.cpu_ms, Sign.TCP: reading.tcp_bytes, Sign.HELPERS: reading.helper_cpu_ms}
+    return any(amounts.get(sign, 0) is None for sign in policy.signs)
 
 
 def has_snapshot(report: Report | None, reading: Reading) -> bool:

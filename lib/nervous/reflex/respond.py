@@ -67,7 +67,8 @@ class Responder:
         elif trouble:
             self._emit(Kind.RESTART_FAILED, trouble, quiet=self.in_outage)
             self._close("restart_failed")
-            self.case = Case(done=(_FAILURE_PAGED,))
+            if not self.in_outage:
+                self.case = Case(done=(_FAILURE_PAGED,))
         else:
             self._emit(Kind.VERIFIED)
             self._close("restarted")
@@ -162,9 +163,10 @@ class Responder:
         elif hold is Hold.SHADOW and self.case.hold is Hold.REFUSED:
             hold = Hold.REFUSED
 
+        if hold in (None, Hold.SHADOW) and self._stirring():
+            return
         if hold is None:
-            if not self._stirring():
-                self._spend_and_restart()
+            self._spend_and_restart()
         elif self.case.requested:
             self._decline(hold, detail)
         else:
@@ -211,7 +213,10 @@ class Responder:
             self._emit(Kind.PAGE, hold=self.case.hold)
 
     def _stirring(self) -> bool:
-        return self.branch.state is State.FROZEN and self.memory.vitals.stirring and not self.case.requested
+        """This reading cannot vouch that a frozen daemon is still frozen. The next one will tell."""
+        if self.branch.state is not State.FROZEN or self.case.requested:
+            return False
+        return self.memory.vitals.stirring or laws.lacks_a_sign(self.policy, self.memory.reading)
 
     def _set_back(self, hold: Hold) -> None:
         """Try again later, and less often each time: every try puts a snapshot in the log."""

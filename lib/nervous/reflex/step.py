@@ -7,6 +7,7 @@ from nervous.reflex.memory import NO_CASE, UNSPENT, FleetMemory, Memory
 from nervous.reflex.policy import HEALTHY, Branch, Policy, Remedy, Rules, State
 from nervous.reflex.reading import Presence
 from nervous.reflex.respond import FleetDraft, Responder
+from nervous.reflex.vitals import AT_REST
 
 _NEW = Memory()
 
@@ -26,7 +27,8 @@ def step(rules: Rules, memory: FleetMemory, cycle: Cycle) -> Decision:
     requests, idle = cycle.restart_requests, State.IDLE
     for name, reading in cycle.readings.items():
         before = daemons.get(name, _NEW)
-        if reading is before.reading and before.state is idle and before.case is NO_CASE and name not in requests:
+        at_rest = before.state is idle and before.vitals is AT_REST and before.case is NO_CASE
+        if at_rest and reading is before.reading and name not in requests:
             continue  # most of a fleet, most of the time
         policy = rules.policies[name]
         after, branch = classify(policy, before, reading, observed_s)

@@ -61,19 +61,19 @@ _WORK_SEEN = Vitals(waiting=True)
 
 def advance(policy: Policy, vitals: Vitals, reading: Reading, observed_s: float, *, measured: bool) -> Vitals:
     """The vitals after one more reading of the same process."""
-    if not measured:
-        # A sensor keeps its baseline while it fails, so whatever happens meanwhile shows in its next good reading.
-        return vitals._replace(silence_s=0, doubt_s=0, latency_s=0) if reading.reply else vitals
-    if reading.presence is not Presence.UP or not reading.pending:
+    if measured and (reading.presence is not Presence.UP or not reading.pending):
         return AT_REST
     if not vitals.waiting:
+        if not measured:
+            return vitals
         return _WORK_SEEN._replace(signs=(Sign.REPLY,)) if reading.reply else _WORK_SEEN
 
     limits = policy.thresholds
     cpu_rate, large_cpu = limits.cpu_percent * 10, limits.large_cpu_burst_s * 1000
     signs = [Sign.REPLY] if reading.reply else []
     meters = [vitals.cpu, vitals.tcp, vitals.helpers]
-    complete, burst = True, False
+    # While a sensor fails, the others can still show life, but no time counts against the daemon.
+    complete, burst = measured, False
     for index, sign, amount, rate, large in (
         (0, Sign.CPU, reading.cpu_ms, cpu_rate, large_cpu),
         (1, Sign.TCP, reading.tcp_bytes, limits.tcp_bytes_per_s, limits.large_tcp_burst_bytes),
@@ -94,11 +94,11 @@ def advance(policy: Policy, vitals: Vitals, reading: Reading, observed_s: float,
     if signs or reading.turn in _EXCUSES:
         silence_s = 0
     else:
-        if burst:
+        if complete and burst:
             doubt_s = observed_s
         elif complete:
             silence_s += observed_s
-        if silence_s + doubt_s < SHORTEST_RATE_S and reading.turn not in _EXCUSES:
+        if silence_s + doubt_s < SHORTEST_RATE_S:
             signs = list(vitals.signs)
-    latency_s = 0 if reading.reply is Reply.IN_TURN else round(vitals.latency_s + observed_s, 3)
+    latency_s = 0 if reading.reply is Reply.IN_TURN else round(vitals.latency_s + observed_s * measured, 3)
     return Vitals(True, round(silence_s, 3), doubt_s, latency_s, tuple(signs), *meters)
