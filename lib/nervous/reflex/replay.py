@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from nervous.reflex.cycle import Cycle
-from nervous.reflex.memory import FleetMemory, Memory
+from nervous.reflex.cycle import Action, Cycle, Outcome, Report
+from nervous.reflex.memory import NO_CASE, UNSPENT, FleetMemory, Memory
 from nervous.reflex.policy import Budget, Policy, Rules, State
 from nervous.reflex.reading import Reading
 from nervous.reflex.step import step
+
+_NOBODY = frozenset[str]()
 
 
 class Recorded(NamedTuple):
@@ -21,16 +23,26 @@ class Recorded(NamedTuple):
     silence_s: float  # to a tenth of a second
 
 
-def replay(policy: Policy, memory: Memory, records: Iterable[Recorded]) -> Iterator[tuple[Recorded, Memory]]:
-    """Each record with the memory that this policy makes of it.
+Replayed = tuple[Recorded, Memory, list[Action]]
 
-    The daemon runs alone and paused: a state depends on readings and time only, and the past cannot be restarted.
+
+def decisions(policy: Policy, memory: Memory, records: Iterable[Recorded]) -> Iterator[Replayed]:
+    """Each record with the memory and the actions that this policy makes of it.
+
+    The daemon runs alone and in shadow: a state depends on readings and time only, and the past cannot be restarted.
+    Its snapshot is always ready, so that a restart is wanted on the very reading that calls for it.
     """
     rules = Rules({"": policy}, Budget(0, 1), 2, 0)
-    fleet = FleetMemory({"": Memory(memory.reading, memory.state, memory.state_s, memory.vitals, memory.instance)})
-    nobody, paused = frozenset[str](), frozenset({""})
+    fleet = FleetMemory({"": memory._replace(case=NO_CASE, spending=UNSPENT)})
+    ready = {"": Report(Outcome.SNAPSHOT_STORED)}
     for record in records:
-        fleet = step(
-            rules, fleet, Cycle(record.elapsed_s, record.period_s, {"": record.reading}, nobody, paused)
-        ).memory
-        yield record, fleet.daemons[""]
+        reading = record.reading
+        if reading.instance != ready[""].instance:
+            ready = {"": Report(Outcome.SNAPSHOT_STORED, reading.instance)}
+        cycle = Cycle(record.elapsed_s, record.period_s, {"": reading}, _NOBODY, _NOBODY, False, _NOBODY, ready)
+        fleet, actions, _ = step(rules, fleet, cycle)
+        yield record, fleet.daemons[""], actions
+
+
+def replay(policy: Policy, memory: Memory, records: Iterable[Recorded]) -> Iterator[tuple[Recorded, Memory]]:
+    return ((record, after) for record, after, _ in decisions(policy, memory, records))
