@@ -27,17 +27,17 @@ def boot_refused(home: Home, failure: AuditFailed, daemon: str | None) -> None:
         _page(home, failure, f"{daemon or 'An agent'} was refused at boot: the inheritance audit failed", daemon)
 
 
-def found_by_refresh(home: Home, failure: AuditFailed) -> None:
+def noticed(home: Home, failure: AuditFailed, finder: str) -> None:
     """Once for each set of damaged files, however often a person saves them meanwhile."""
-    if _is_news(home, "refresh", str(sorted({problem.path for problem in failure.problems})), float("inf")):
-        _log_failure(home, failure, "refresh", None)
+    if _is_news(home, "noticed", str(sorted({problem.path for problem in failure.problems})), float("inf")):
+        _log_failure(home, failure, finder, None)
         _page(home, failure, "No agent can boot: the inheritance audit fails", None)
 
 
 def all_clear(home: Home) -> None:
-    for finder in ("boot", "refresh"):
+    for occasion in ("boot", "noticed"):
         with suppress(OSError):
-            _marker(home, finder).unlink()
+            _marker(home, occasion).unlink()
 
 
 def log(home: Home, kind: str, data: Mapping[str, object], daemon: str | None = None) -> str | None:
@@ -50,8 +50,8 @@ def log(home: Home, kind: str, data: Mapping[str, object], daemon: str | None = 
     return None
 
 
-def _marker(home: Home, finder: str) -> Path:
-    return home.run / f"corpus-paged-by-{finder}"
+def _marker(home: Home, occasion: str) -> Path:
+    return home.run / f"corpus-paged-{occasion}"
 
 
 def _last_change(path: Path) -> int | None:
@@ -61,9 +61,9 @@ def _last_change(path: Path) -> int | None:
         return None
 
 
-def _is_news(home: Home, finder: str, trouble: str, stale_after_s: float) -> bool:
+def _is_news(home: Home, occasion: str, trouble: str, stale_after_s: float) -> bool:
     """When in doubt, it is."""
-    marker, digest = _marker(home, finder), sha256(trouble.encode(errors="replace")).hexdigest()
+    marker, digest = _marker(home, occasion), sha256(trouble.encode(errors="replace")).hexdigest()
     with suppress(OSError), locked(marker.with_suffix(".lock")):
         with suppress(NervousError):
             if read_text(marker, 100) == digest and 0 <= time.time() - marker.stat().st_mtime < stale_after_s:

@@ -37,13 +37,12 @@ _TURNS = {
 
 
 def render(corpus: Corpus, recent: Recent, now_s: float) -> str:
-    index = hot_index.render(corpus.lessons, corpus.index_tokens, signed=corpus.seal.level is Level.SIGNED)
     sections = {
         "Boot brief": f"The inheritance audit passed. {_level(corpus.seal)}\n\n{_HOW_TO_READ}",
         "Constitution": corpus.constitution,
         "You were restarted": _restart(corpus, recent.restart) if recent.restart else "",
         "Memory index": _notes(corpus.notes),
-        "Hot index of lessons": index,
+        "Hot index of lessons": hot_index.of(corpus),
         "Beliefs": _beliefs(corpus.beliefs),
         "Predictions due": _predictions(corpus.predictions, now_s),
         "Hypotheses under test": _hypotheses(corpus.hypotheses),

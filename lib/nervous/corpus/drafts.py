@@ -1,5 +1,6 @@
 """The loop: a restart for a hang becomes a draft lesson, and a lesson becomes what the next page quotes."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from nervous.reflex.policy import State
 from nervous.store import incidents
 from nervous.store.database import STORE_ERRORS, Store
 from nervous.store.incidents import Incident, KnownHang
-from nervous.text import one_line
+from nervous.text import one_line, printable
 
 AUTHOR = "reflex"
 _RULES = {
@@ -54,7 +55,14 @@ def _draft(home: Home, incident: Incident) -> Fields:
 
 
 def _sim(home: Home, incident: Incident) -> str:
-    return ""
+    """The sim's path from the home. A lesson without one is still worth having, and an agent still has to boot."""
+    try:
+        from nervous.sims.recording import record_incident
+
+        return record_incident(home, incident.id).relative_to(home.root).as_posix()
+    except Exception as error:
+        print(printable(f"nervous: the lesson from incident {incident.id} has no sim. {error}"), file=sys.stderr)
+        return ""
 
 
 def publish(home: Home, known: Sequence[Lesson]) -> None:

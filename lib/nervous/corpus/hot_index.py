@@ -6,8 +6,10 @@ from functools import cache
 from itertools import chain, zip_longest
 
 from nervous.corpus import inputs
+from nervous.corpus.audit import Corpus
 from nervous.corpus.lessons import Lesson, current
 from nervous.corpus.quoting import marks, quoted
+from nervous.corpus.seal import Level
 from nervous.corpus.tokens import clip, estimate
 
 NO_PATTERN = "no pattern"
@@ -35,6 +37,10 @@ class _Part:
     lines: list[str]
     lessons_shown: int
     names_left_out: int
+
+
+def of(corpus: Corpus, budget_tokens: int | None = None) -> str:
+    return render(corpus.lessons, budget_tokens or corpus.index_tokens, signed=corpus.seal.level is Level.SIGNED)
 
 
 def render(lessons: Sequence[Lesson], budget_tokens: int, *, signed: bool) -> str:

@@ -8,7 +8,7 @@ import unicodedata
 
 from nervous.text import printable
 
-_HEADING_MARKS = re.compile(r"#+(?= )|#{2,}")
+_HEADING_MARKS = re.compile(r"#{2,}|(?<![CF])#(?= )")  # C# and F# are left alone.
 _TAG_OPENING = re.compile(r"<(?=[A-Za-z/!?|])")
 _JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji need these.
 

@@ -4,14 +4,13 @@ import time
 from dataclasses import dataclass
 
 from nervous.home import Home
-from nervous.store import audit, incidents, journal
+from nervous.store import audit, incidents
 from nervous.store.database import STORE_ERRORS, Store
 from nervous.store.incidents import Incident
 
 SHOWN_INCIDENTS = 5
 # After this, a restart that was seen through is history, and not the reason for this boot.
 RESTART_IS_NEWS_S = 3600
-_NEW_PROCESS_MAY_EXIST = (journal.Phase.STARTING, journal.Phase.STARTED)
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Recent:
 def read(home: Home, daemon: str | None) -> Recent:
     try:
         with Store.read(home) as store, store.view():
-            latest = with_restarts_under_way(store, incidents.find(store, limit=SHOWN_INCIDENTS))
+            latest = incidents.find(store, limit=SHOWN_INCIDENTS)
             return Recent(tuple(latest), _restart(store, daemon) if daemon else None)
     except (*STORE_ERRORS, ValueError, TypeError) as error:
         return Recent(failure=str(error))
@@ -46,18 +45,12 @@ def fingerprint_of(home: Home, incident: str) -> str | None:
         return None
 
 
-def with_restarts_under_way(store: Store, found: list[Incident]) -> list[Incident]:
-    """The new process can boot before the supervisor has logged that it started one."""
-    started = {entry.incident for entry in journal.unfinished(store) if entry.phase in _NEW_PROCESS_MAY_EXIST}
-    return [incident._replace(action="restart") if incident.id in started else incident for incident in found]
-
-
 def _restart(store: Store, daemon: str) -> Restart | None:
-    own = with_restarts_under_way(store, incidents.find(store, daemon=daemon, limit=20))
+    own = incidents.find(store, daemon=daemon, limit=20)
     incident = next((incident for incident in own if incident.action == "restart"), None)
     if incident is None or (incident.closed_at and time.time() - incident.closed_at > RESTART_IS_NEWS_S):
         return None
     snapshot = (audit.snapshot(store, incident.snapshot_seq) if incident.snapshot_seq else None) or {}
-    transcript = snapshot.get("transcript")
-    turn = transcript.get("turn") if isinstance(transcript, dict) else None
+    readings = snapshot.get("readings")
+    turn = readings.get("turn") if isinstance(readings, dict) else None
     return Restart(incident, tuple(map(str, snapshot.get("waiting") or ())), str(turn or ""))

@@ -2,10 +2,9 @@
 
 from contextlib import suppress
 
-from nervous.corpus import alarm, audit, drafts, hot_index, layout, recent
+from nervous.corpus import alarm, audit, drafts, hot_index, layout
 from nervous.corpus.audit import Corpus
 from nervous.corpus.problems import AuditFailed
-from nervous.corpus.seal import Level
 from nervous.errors import NervousError
 from nervous.files import read_text, write_atomically
 from nervous.home import Home
@@ -21,13 +20,13 @@ def refresh(home: Home) -> None:
     try:
         corpus = audit.verify(home)
     except AuditFailed as failure:
-        alarm.found_by_refresh(home, failure)
+        alarm.noticed(home, failure, "refresh")
         layout.hot_index_path(home).unlink(missing_ok=True)
         raise
     alarm.all_clear(home)
     try:
-        with Store.read(home) as store, store.view():
-            found = recent.with_restarts_under_way(store, incidents.find(store))
+        with Store.read(home) as store:
+            found = incidents.find(store)
         if drafts.draft_missing(home, found, corpus.lessons):
             corpus = audit.verify(home)
         drafts.publish(home, corpus.lessons)
@@ -36,7 +35,7 @@ def refresh(home: Home) -> None:
 
 
 def _write_index(home: Home, corpus: Corpus) -> None:
-    index = hot_index.render(corpus.lessons, corpus.index_tokens, signed=corpus.seal.level is Level.SIGNED)
+    index = hot_index.of(corpus)
     path = layout.hot_index_path(home)
     with suppress(NervousError):
         if read_text(path, 8 << 20) == index:

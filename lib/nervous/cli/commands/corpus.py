@@ -82,9 +82,7 @@ def index(tokens: int | None) -> None:
     """Print the hot index of lessons, from the verified ledger."""
     from nervous.corpus import audit, hot_index
 
-    corpus = audit.verify(Home.existing())
-    text = hot_index.render(corpus.lessons, tokens or corpus.index_tokens, signed=corpus.seal.signer is not None)
-    click.echo(text.encode(), nl=False)
+    click.echo(hot_index.of(audit.verify(Home.existing()), tokens).encode(), nl=False)
 
 
 @command.command()

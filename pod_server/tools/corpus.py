@@ -1,0 +1,181 @@
+"""Tools that serve the corpus. Every one runs the inheritance audit first, and refuses while it fails."""
+
+import os
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+from nervous.corpus import (
+    alarm,
+    audit,
+    beliefs,
+    brief,
+    calibration,
+    drafts,
+    hot_index,
+    inputs,
+    lessons,
+    predictions,
+    recent,
+)
+from nervous.corpus.audit import Corpus
+from nervous.corpus.predictions import Outcome
+from nervous.corpus.problems import AuditFailed
+from nervous.corpus.search import search
+from nervous.errors import NervousError
+from nervous.home import Home
+from pod_server.arguments import Arg
+from pod_server.model import Json
+from pod_server.tools.common import Cursor, Limit, page
+from pod_server.tools.toolbox import Effect, Toolbox
+
+toolbox = Toolbox("The corpus")
+
+Author = Annotated[str | None, Arg("Your name, such as your daemon's.")]
+Probability = Annotated[float, Arg("From 0 to 1.", maximum=1)]
+_SHOWN_REVISIONS = 5
+
+
+@toolbox.fleet()
+def get_boot_brief(
+    home: Home, daemon: Annotated[str | None, Arg("Your daemon's name, to hear of its restart.")] = None
+) -> Json:
+    """The verified `brief` to read before any instruction: constitution, lessons, beliefs and recent incidents."""
+    corpus = _verified(home)
+    lately = recent.read(home, daemon or os.environ.get("NERVOUS_DAEMON"))
+    return {"brief": brief.render(corpus, lately, time.time()), "seal": corpus.seal.level}
+
+
+@toolbox.fleet()
+def search_lessons(
+    home: Home,
+    query: Annotated[str, Arg("Words, or a pattern's name. Leave out for the newest.", prose=True)] = "",
+    limit: Limit = 10,
+    cursor: Cursor = None,
+) -> Json:
+    """The fleet's `lessons`, best match first. A `draft` or `unsealed` one has not been vouched for by a person."""
+    standing = lessons.current(_verified(home).lessons)
+    return page("lessons", search(standing, query) if query.strip() else standing[::-1], limit, cursor, asdict)
+
+
+@toolbox.fleet(Effect.WRITES)
+def add_lesson(
+    home: Home,
+    text: Annotated[str, Arg("What went wrong, and the rule drawn from it.", prose=True, aliases=("lesson",))],
+    pattern: Annotated[str | None, Arg("The kind of failure. Reuse a name from the brief where one fits.")] = None,
+    incident: Annotated[int | None, Arg("The incident that taught it.", minimum=1, maximum=10**12)] = None,
+    supersedes: Annotated[int | None, Arg("The id of a lesson that this corrects.", minimum=1, maximum=10**9)] = None,
+    author: Author = None,
+) -> Json:
+    """Record a lesson for good, for every later agent to inherit."""
+    _verified(home)
+    cited = str(incident or "")
+    fingerprint = recent.fingerprint_of(home, cited) if cited else None
+    lesson_id = lessons.add(
+        home,
+        text,
+        author=_author(author),
+        pattern=pattern,
+        incident=cited,
+        fingerprint=fingerprint,
+        supersedes=supersedes,
+    )
+    if fingerprint or supersedes:
+        drafts.publish_soon(home)
+    return {"id": lesson_id}
+
+
+@toolbox.fleet()
+def get_beliefs(home: Home, limit: Limit = 20, cursor: Cursor = None) -> Json:
+    """The fleet's `beliefs`, newest first, each with its probability and latest revisions."""
+
+    def render(belief: beliefs.Belief) -> Json:
+        return asdict(belief) | {"history": [asdict(one) for one in belief.history[-_SHOWN_REVISIONS:]]}
+
+    return page("beliefs", _verified(home).beliefs[::-1], limit, cursor, render)
+
+
+@toolbox.fleet(Effect.WRITES)
+def record_belief(
+    home: Home,
+    text: Annotated[str, Arg("The statement.", prose=True, aliases=("statement", "belief"))],
+    probability: Probability,
+    evidence: Annotated[str, Arg("What it rests on. Needed to revise a belief.", prose=True)] = "",
+    author: Author = None,
+) -> Json:
+    """Hold a statement at a probability. If the same statement is already held, this revises it."""
+    held = next((one for one in _verified(home).beliefs if inputs.same(one.text) == inputs.same(text)), None)
+    if held is None:
+        belief_id = beliefs.add(home, text, probability, author=_author(author), evidence=evidence)
+        return {"id": belief_id, "probability": probability, "revised": False}
+    if not evidence.strip():
+        raise NervousError(f"That is belief {held.id}, held at {held.probability:g}. To revise it, give `evidence`.")
+    beliefs.revise(home, held.id, evidence=evidence, author=_author(author), probability=probability)
+    return {"id": held.id, "probability": probability, "revised": True}
+
+
+@toolbox.fleet()
+def get_predictions(
+    home: Home,
+    due: Annotated[bool, Arg("Only those that are due and not yet graded.")] = False,
+    author: Annotated[str | None, Arg("Only this author's.")] = None,
+    limit: Limit = 20,
+    cursor: Cursor = None,
+) -> Json:
+    """`predictions`, newest first, with the Brier `score` and calibration of those graded."""
+    own = [one for one in _verified(home).predictions if author in (None, one.author)]
+    chosen = [one for one in reversed(own) if not due or (not one.outcome and one.is_due(time.time()))]
+    return page("predictions", chosen, limit, cursor, asdict) | {"score": asdict(calibration.score(own, author))}
+
+
+@toolbox.fleet(Effect.WRITES)
+def record_prediction(
+    home: Home,
+    text: Annotated[str, Arg("What will happen.", prose=True, aliases=("statement", "prediction", "forecast"))],
+    probability: Probability,
+    due: Annotated[str, Arg("When it can be graded: 2027-03-01, or 7d.", aliases=("due_date",))],
+    author: Author = None,
+) -> Json:
+    """Record a forecast. Nothing about it can be changed afterwards."""
+    _verified(home)
+    return {"id": predictions.add(home, text, probability, due, author=_author(author))}
+
+
+@toolbox.fleet(Effect.WRITES)
+def grade_prediction(
+    home: Home,
+    id: Annotated[int, Arg("The prediction's id.", minimum=1, maximum=10**9, aliases=("prediction_id",))],
+    came_true: Annotated[bool, Arg(aliases=("outcome",))],
+    note: Annotated[str, Arg("What happened.", prose=True)] = "",
+    author: Author = None,
+) -> Json:
+    """Say, once, whether a prediction came true."""
+    _verified(home)
+    outcome = Outcome.TRUE if came_true else Outcome.FALSE
+    predictions.grade(home, id, outcome, author=_author(author), note=note)
+    return {"id": id, "outcome": outcome}
+
+
+@toolbox.resource("nervous://brief", "text/markdown")
+def boot_brief(home: Home) -> str:
+    """The verified boot brief."""
+    return str(get_boot_brief(home)["brief"])
+
+
+@toolbox.resource("nervous://lessons", "text/markdown")
+def lessons_index(home: Home) -> str:
+    """The hot index of the fleet's lessons."""
+    return hot_index.of(_verified(home))
+
+
+def _verified(home: Home) -> Corpus:
+    try:
+        return audit.verify(home)
+    except AuditFailed as failure:
+        if home.rulebook.exists() or home.corpus.exists():  # A pod used by itself has no corpus, and that is no alarm.
+            alarm.noticed(home, failure, "pod")
+        raise
+
+
+def _author(given: str | None) -> str:
+    return inputs.author(given or os.environ.get("NERVOUS_DAEMON") or "agent")

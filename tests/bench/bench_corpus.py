@@ -1,0 +1,53 @@
+"""`boot` and `lesson add` with 10,000 lessons in 100 patterns, and the hot index by real tokenizers."""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.corpus import archives, tokenizer
+from tests.corpus.support import new_home, new_key, run
+
+ROUNDS = 9
+BOOT_TARGET_S = 0.5
+ADD_TARGET_RATIO = 1.25
+INDEX_TARGET_TOKENS = 4700
+
+
+def nervous(home, *arguments):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NERVOUS_")}
+    started = time.perf_counter()
+    done = run(*arguments, env=environment | {"NERVOUS_HOME": str(home.root)}, check=True)
+    return time.perf_counter() - started, done.stdout
+
+
+def median_s(homes, *arguments):
+    """The homes take turns, so that a busy moment costs each alike."""
+    rounds = [[nervous(home, *arguments)[0] for home in homes.values()] for _ in range(ROUNDS)]
+    return dict(zip(homes, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+
+def main(folder):
+    homes = {name: new_home(folder / name) for name in ("empty", "english", "code", "chinese", "signed")}
+    for name in list(homes)[1:]:
+        archives.add_archive(homes[name], name if name in archives.KINDS else "english")
+    nervous(homes["signed"], "corpus", "seal", "--key", new_key(folder / "key"))
+    counts = tokenizer.count([nervous(home, "corpus", "index")[1] for home in homes.values()])
+    boot_s, add_s = median_s(homes, "boot"), median_s(homes, "lesson", "add", "One more.")
+
+    print(f"{'archive':8} {'boot':>8} {'add':>8} {'vs empty':>9}  index tokens ({', '.join(tokenizer.ENCODINGS)})")
+    missed = []
+    for name, tokens in zip(homes, counts, strict=True):
+        ratio = add_s[name] / add_s["empty"]
+        print(f"{name:8} {boot_s[name]:7.3f}s {add_s[name]:7.3f}s {ratio:8.2f}x  {list(tokens.values())}")
+        missed += [f"boot ({name})"] * (boot_s[name] >= BOOT_TARGET_S)
+        missed += [f"lesson add ({name})"] * (ratio > ADD_TARGET_RATIO)
+        missed += [f"hot index ({name})"] * (max(tokens.values()) > INDEX_TARGET_TOKENS)
+    return f"Missed: {', '.join(missed)}" if missed else None
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        sys.exit(main(Path(temporary)))
