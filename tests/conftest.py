@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.fleet import Fleet
+from tests.support.model import Model
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -13,3 +16,15 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("NERVOUS_HOME", str(tmp_path / "home"))
     for name in ("NERVOUS_ALLOWED_SIGNERS", "NERVOUS_DAEMON", "NERVOUS_LAUNCH", "INVOCATION_ID"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def model():
+    with Model() as serving:
+        yield serving
+
+
+@pytest.fixture
+def fleet(tmp_path, model, own_home):
+    with Fleet(tmp_path, model) as made:
+        yield made

@@ -4,6 +4,7 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -63,6 +64,14 @@ def run(
         said = errors.decode(errors="replace").strip().rpartition("\n")[2]
         failure = f"exited with status {child.returncode}" + (f": {one_line(said)}" if said else "")
     return Result(bytes(output), failure, bytes(errors), child.returncode)
+
+
+def find_program(name: str) -> str | None:
+    """Among what was installed with us first: `uv tool` and cron leave that folder off PATH."""
+    import shutil
+
+    folders = (os.path.dirname(sys.executable), os.path.dirname(sys.argv[0]), os.environ.get("PATH", os.defpath))
+    return shutil.which(name, path=os.pathsep.join(filter(None, folders)))
 
 
 def end_group(child: subprocess.Popen[bytes]) -> None:

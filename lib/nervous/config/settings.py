@@ -18,6 +18,7 @@ DEFAULT_RULEBOOK = DATA / "rules" / "rulebook.yaml"
 class Settings(NamedTuple):
     fleet: Fleet
     problem: str | None  # what is wrong with the files, when `fleet` is from their last good copy
+    rulebook_edited: bool = False  # since the supervisor last ran
 
 
 def rulebook_path(home: Home) -> Path:
@@ -51,7 +52,7 @@ def load_running(home: Home, *, remember: bool = False) -> Settings:
         with suppress(OSError):  # a full disk is reported by the store; these settings still run
             home.run.mkdir(mode=0o700, exist_ok=True)
             write_atomically(copy, json.dumps(texts))
-    return Settings(fleet, None)
+    return Settings(fleet, None, kept is not None and kept[1] != texts[1])
 
 
 def _texts(home: Home) -> list[str]:

@@ -38,6 +38,10 @@ class Courier:
         self._routes: dict[Pager, _Route] = {}
         self.use(configured)
 
+    @property
+    def has_pagers(self) -> bool:
+        return bool(self._routes)
+
     def use(self, configured: Sequence[Pager]) -> None:
         self._routes = {pager: self._routes.get(pager) or _Route(pager) for pager in configured}
 

@@ -70,6 +70,11 @@ def get(store: Store, number: int) -> Incident:
     return _incident(row)
 
 
+def unreviewed(store: Store) -> list[int]:
+    rows = store.execute("SELECT id FROM incidents WHERE action = 'would_restart' AND review IS NULL ORDER BY id")
+    return [number for (number,) in rows]
+
+
 def known_hang(store: Store, fingerprint: str) -> KnownHang | None:
     row = store.execute("SELECT * FROM known_hangs WHERE fingerprint = ?", (fingerprint,)).fetchone()
     return KnownHang(*row) if row else None
@@ -101,6 +106,8 @@ def note(store: Store, number: int, daemon: str, kind: str, data: Mapping[str, A
             columns |= {"state": taken["state"], "evidence": taken["reason"], "message": None}
             if taken["waiting"]:
                 columns["message"] = taken["waiting"][0]
+        case "kill":
+            columns = {"action": "restart", "acted_at": at}
         case "would_restart" | "restart":
             columns = {"action": kind, "acted_at": at}
         case "held" | "halted":

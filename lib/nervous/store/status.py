@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from nervous.host import boot_id, is_running
@@ -92,6 +93,14 @@ def read(store: Store) -> FleetStatus:
     age_s, stopped = _age(pulse, now) if pulse else (None, "no cycle has run yet")
     kill_switch = os.path.lexists(store.home.stop)
     return FleetStatus(tuple(daemons), pulse, age_s, stopped, kill_switch, memory.outage.members, undelivered)
+
+
+def unread(policies: Mapping[str, Policy]) -> tuple[DaemonStatus, ...]:
+    """Daemons as they stand before the first cycle."""
+    return tuple(
+        DaemonStatus(name, State.UNKNOWN, Mode.SHADOW, None, describe.reason(each, Memory()), False, 0, each, Memory())
+        for name, each in policies.items()
+    )
 
 
 def _age(pulse: Pulse, now: float) -> tuple[float, str | None]:

@@ -1,0 +1,1 @@
+"""Everything that touches a daemon. All of it passes through the gate."""

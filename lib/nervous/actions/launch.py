@@ -1,0 +1,162 @@
+"""Running a daemon's `start` or `restart` command."""
+
+import io
+import os
+import re
+import resource
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from nervous import errands
+from nervous.actions.gate import Gate
+from nervous.config.daemon import Daemon
+from nervous.errors import NervousError
+from nervous.files import locked, read_text
+from nervous.home import Home
+from nervous.host import boot_id
+from nervous.sensors import launches
+from nervous.times import format_duration
+
+LOG_LIMIT_BYTES = 10 * 1024 * 1024
+RECORD_WAIT_S = 30
+# `watch` raises its own limit, and a daemon that uses select() would not thank us for it.
+_DESCRIPTOR_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+# The new process records itself, in place so that a full disk cannot stop it. Until then it holds the daemon's lock,
+# as its standard input, so whoever takes over if we die sees either the lock or the record.
+_LAUNCHER = """
+read -r stat < /proc/$$/stat && printf '%s %s\\n' "$1" "$stat" 1<> "$2" || exit 125
+exec < /dev/null
+ulimit -S -n "$3" 2> /dev/null
+exec /bin/sh -c "$4"
+"""
+_SIMPLE_COMMAND = re.compile(r"(?!(?:exec|exit|cd|eval|source|trap|set|:|\.|!)(?:\s|$))(?!\w+=)(?:[^;&|(){}`\n]|>&)+")
+
+_children: list[subprocess.Popen[bytes]] = []
+
+
+def launch_lock(home: Home, name: str) -> AbstractContextManager[int]:
+    """Held from the last look at a daemon until it is started, by the supervisor and by `nervous start` alike."""
+    return locked(home.run / f"{name}.lock")
+
+
+def log_path(home: Home, name: str) -> Path:
+    return home.logs / f"{name}.log"
+
+
+def prepare(home: Home, daemon: Daemon) -> None:
+    """Raise now, before anything is killed, whatever would stop the daemon being started again."""
+    if not (daemon.cwd or daemon.folder).is_dir():
+        raise NervousError(f"its cwd, {daemon.cwd}, is not a folder")
+    environment(home, daemon)
+    record = launches.record_path(home, daemon.name)
+    try:
+        home.run.mkdir(mode=0o700, exist_ok=True)
+        with record.open("ab") as file:
+            if not file.tell():
+                file.write(b"\n" * 2048)
+    except OSError as error:
+        raise NervousError(f"its launch could not be recorded in {record}: {error.strerror}") from error
+
+
+def environment(home: Home, daemon: Daemon) -> dict[str, str]:
+    ours = (errands.MARK, launches.TOKEN_VARIABLE, "INVOCATION_ID", "JOURNAL_STREAM", "NOTIFY_SOCKET")
+    variables = {name: value for name, value in os.environ.items() if name not in ours}
+    if daemon.env_file is not None:
+        from dotenv.parser import parse_stream
+
+        for line in parse_stream(io.StringIO(read_text(daemon.env_file, 1024 * 1024))):
+            if line.error or (line.key and (line.value is None or "\0" in line.key + line.value)):
+                blank = len(line.original.string) - len(line.original.string.lstrip())
+                number = line.original.line + line.original.string[:blank].count("\n")
+                raise NervousError(f"{daemon.env_file}:{number}: this is not NAME=value")
+            if line.key and line.value is not None:
+                variables[line.key] = line.value
+    return variables | {"NERVOUS_HOME": str(home.root), launches.DAEMON_VARIABLE: daemon.name}
+
+
+def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int) -> launches.Launch:
+    """Launch `start`, which may stay in the foreground or daemonize, and which outlives us."""
+    assert daemon.start is not None
+    # With exec, the process that we know is the daemon and not a shell above it.
+    command = f"exec {daemon.start}" if _SIMPLE_COMMAND.fullmatch(daemon.start) else daemon.start
+    arguments = [f"{token} {boot_id()}", str(launches.record_path(home, daemon.name)), str(_DESCRIPTOR_LIMIT), command]
+    with _log(home, daemon.name) as log:
+        child = gate.spawn(
+            [*_own_scope(), "/bin/sh", "-c", _LAUNCHER, "nervous-launch", *arguments],
+            cwd=daemon.cwd or daemon.folder,
+            environment=environment(home, daemon) | {launches.TOKEN_VARIABLE: token},
+            output=log,
+            stdin=lock,
+        )
+    _children.append(child)
+    deadline = time.monotonic() + RECORD_WAIT_S
+    while True:
+        ended = child.poll() is not None
+        launch = launches.last_launch(home, daemon.name)
+        if launch is not None and launch.token == token:
+            return launch
+        if ended or time.monotonic() > deadline:
+            errands.end_group(child)
+            raise NervousError(f"`start` could not be launched: see {log_path(home, daemon.name)}")
+        time.sleep(0.01)
+
+
+def run_manager(home: Home, daemon: Daemon, gate: Gate) -> None:
+    """Run the command by which a daemon's own manager restarts it, and wait for it."""
+    assert daemon.restart is not None
+    variables = environment(home, daemon)
+    del variables[launches.DAEMON_VARIABLE]  # a manager that this starts would hand it on to every daemon
+    with _log(home, daemon.name) as log:
+        words = [*_own_scope(), "/bin/sh", "-c", daemon.restart]
+        child = gate.spawn(words, cwd=daemon.cwd or daemon.folder, environment=variables, output=log)
+    see = f"see {log_path(home, daemon.name)}"
+    try:
+        status = child.wait(daemon.restart_timeout_s)
+    except subprocess.TimeoutExpired:
+        errands.end_group(child)
+        raise NervousError(
+            f"`restart` did not finish within {format_duration(daemon.restart_timeout_s)}: {see}"
+        ) from None
+    if status:
+        raise NervousError(f"`restart` exited with status {status}: {see}")
+
+
+def reap() -> None:
+    """Collect the launched processes that have exited, so that none stays a zombie."""
+    for child in list(_children):
+        if child.poll() is not None:
+            _children.remove(child)
+
+
+@contextmanager
+def _log(home: Home, name: str) -> Iterator[IO[bytes] | int]:
+    path = log_path(home, name)
+    log = None
+    with suppress(OSError):  # better a daemon with no log than no daemon
+        home.logs.mkdir(mode=0o700, exist_ok=True)
+        if path.exists() and path.stat().st_size > LOG_LIMIT_BYTES:
+            path.replace(f"{path}.1")
+        log = path.open("ab")
+    try:
+        yield log or subprocess.DEVNULL
+    finally:
+        if log is not None:
+            log.close()
+
+
+def _own_scope() -> list[str]:
+    """Under systemd, whatever stays in our service's cgroup dies with it, even in a session of its own."""
+    program = shutil.which("systemd-run") if "INVOCATION_ID" in os.environ else None
+    if program is None:
+        return []
+    managers = [["--user"]] if os.getuid() else [["--user"], ["--system"]]
+    for manager in managers:
+        words = [program, *manager, "--scope", "--quiet", "--collect", "--"]
+        if errands.run([*words, "/bin/true"], 10).failure is None:
+            return words
+    return []

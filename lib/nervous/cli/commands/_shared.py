@@ -1,0 +1,57 @@
+"""What the reflex's commands share."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from nervous.errors import NervousError
+from nervous.home import Home
+from nervous.host import require_linux
+from nervous.times import parse_duration, parse_time
+
+if TYPE_CHECKING:
+    from nervous.config.fleet import Fleet
+
+
+class _Parsed(click.ParamType[float]):
+    def __init__(self, name: str, parse: Callable[[str], float]) -> None:
+        self.name, self.parse = name, parse
+
+    def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return self.parse(value) if isinstance(value, str) else value
+        except NervousError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Parsed("duration", parse_duration)
+TIME = _Parsed("time", parse_time)
+
+
+def reflex_home() -> Home:
+    require_linux()
+    return Home.existing()
+
+
+def running_fleet(home: Home) -> "Fleet":
+    """The settings that the supervisor runs on, so that a bad edit takes away none of a person's controls."""
+    from nervous.config.settings import load_running
+
+    return load_running(home).fleet
+
+
+def chosen(fleet: "Fleet", names: Sequence[str]) -> list[str]:
+    """These daemons, or with no names, all of them."""
+    return [fleet.daemon(name).name for name in dict.fromkeys(names)] or list(fleet.daemons)
+
+
+def complete_name(_: click.Context, __: click.Parameter, begun: str) -> list[str]:
+    with suppress(NervousError, OSError):
+        return [name for name in running_fleet(Home.existing()).daemons if name.startswith(begun)]
+    return []
+
+
+name_argument = click.argument("name", shell_complete=complete_name)
+names_argument = click.argument("names", nargs=-1, metavar="[NAME]...", shell_complete=complete_name)

@@ -1,0 +1,68 @@
+import sys
+
+import click
+
+from nervous.cli.output import json_option, print_json, say, warn
+from nervous.control import person
+from nervous.errors import NervousError
+from nervous.home import Home
+from nervous.store import chain
+from nervous.store.database import Store
+
+SHORTEST_SECRET = 6
+_PROBLEMS_SHOWN = 20
+
+
+@click.group("audit")
+def command() -> None:
+    """Check the audit log's hash chain, and amend it on the record."""
+
+
+@command.command()
+@json_option
+def verify(as_json: bool) -> None:
+    """Check that no entry has been edited, removed or cut from the end.
+
+    Exits with 1 if one has.
+    """
+    with Store.read(Home.existing()) as store:
+        verdict = chain.verify(store)
+    if as_json:
+        print_json({"intact": verdict.intact, **verdict._asdict()})
+    elif verdict.intact:
+        accepted = f", but for breaks that were accepted: {'; '.join(verdict.accepted)}" if verdict.accepted else ""
+        say(f"The audit log is intact{accepted}. Entries: {verdict.entries}.")
+    else:
+        warn("The audit log is damaged:")
+        for problem in verdict.problems[:_PROBLEMS_SHOWN]:
+            warn(f"  {problem}")
+        if len(verdict.problems) > _PROBLEMS_SHOWN:
+            warn(f"  and {len(verdict.problems) - _PROBLEMS_SHOWN} more")
+        warn("Restore a backup; or, once you know why, run `nervous audit accept --why TEXT`.")
+    sys.exit(0 if verdict.intact else 1)
+
+
+@command.command()
+@click.option("--why", required=True, help="What happened. It goes in the log.")
+def accept(why: str) -> None:
+    """Acknowledge the breaks in the chain, so that the next one stands out."""
+    with Store.open(Home.existing()) as store:
+        accepted = chain.accept(store, why, person.name())
+    say(f"Accepted: {'; '.join(accepted)}." if accepted else "The audit log is intact: there is nothing to accept.")
+
+
+@command.command()
+def redact() -> None:
+    """Take a secret out of every snapshot that holds it.
+
+    The secret is asked for, or read from standard input, so that it stays out of the shell's history.
+    """
+    home = Home.existing()
+    secret = (click.prompt("The secret", hide_input=True) if sys.stdin.isatty() else sys.stdin.read(65536)).strip()
+    if len(secret) < SHORTEST_SECRET:
+        raise NervousError(
+            f"Give a secret of {SHORTEST_SECRET} characters or more: a shorter one would match too much."
+        )
+    with Store.open(home) as store:
+        changed = chain.redact(store, secret, person.name())
+    say(f"Redacted the snapshots of entries {', '.join(map(str, changed))}." if changed else "No snapshot holds it.")

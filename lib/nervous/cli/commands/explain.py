@@ -1,0 +1,71 @@
+import click
+
+from nervous.cli.commands._shared import TIME, name_argument
+from nervous.cli.output import json_option, print_json, print_table, say, warn
+from nervous.errors import NervousError
+from nervous.home import Home
+from nervous.reflex import describe
+from nervous.reflex.memory import Memory
+from nervous.reflex.policy import Policy
+from nervous.reflex.replay import replay
+from nervous.store import status
+from nervous.store.database import Store
+from nervous.store.history import History
+from nervous.text import one_line, suggest
+from nervous.times import format_duration, format_time
+
+_LOOK_BACK_S = 86400
+
+
+@click.command("explain")
+@name_argument
+@click.option("--at", type=TIME, help="An earlier moment: 2026-03-01T03:12:00Z, 03:12 or '10m ago'.")
+@json_option
+def command(name: str, at: float | None, as_json: bool) -> None:
+    """Show why a daemon is in its state: each branch of the rulebook, with its reading and threshold."""
+    with Store.read(Home.existing()) as store, store.view():
+        read_at, policy, memory = _latest(store, name) if at is None else _recorded(store, name, at)
+    tests, reading = describe.tests(policy, memory), memory.reading
+    readings = {key: getattr(reading, key) for key in ("pending", "cpu_ms", "tcp_bytes", "helper_cpu_ms", "turn")}
+    pid, reason = reading.instance and reading.instance.pid, describe.reason(policy, memory)
+    if as_json:
+        head = {"name": name, "time": format_time(read_at), "state": memory.state, "pid": pid, "reason": reason}
+        print_json(head | {"readings": readings, "branches": [test._asdict() for test in tests]})
+        return
+    say(f"{name} at {format_time(read_at)}: {memory.state}, {reason}.\n")
+    verdicts = ("<- this one" if test.chosen else "too, but later" if test.matches else "no" for test in tests)
+    print_table(("BRANCH", "TEST", "MATCHES"), list(zip((test.state for test in tests), tests, verdicts, strict=True)))
+    limits = policy.thresholds
+    measured = ", ".join(f"{key} {value}" for key, value in {"pid": pid, **readings}.items() if value is not None)
+    say(f"\nThe reading: {measured or 'nothing could be measured'}.")
+    say(
+        f"Signs of life that count: {', '.join(policy.signs)}"
+        f" (cpu_rate {limits.cpu_percent:g}%, tcp_rate {limits.tcp_bytes_per_s:g} B/s)."
+    )
+
+
+def _latest(store: Store, name: str) -> tuple[float, Policy, Memory]:
+    fleet = status.read(store)
+    if fleet.pulse is None:
+        raise NervousError("No cycle has run yet. Run `nervous tick` or `nervous watch`.")
+    daemons = {daemon.name: daemon for daemon in fleet.daemons}
+    if name not in daemons:
+        raise NervousError(f"The last cycle read no daemon `{one_line(name, 64)}`. {suggest(name, daemons)}")
+    if fleet.stopped:
+        warn(f"This is stale: {fleet.stopped}.")
+    return fleet.pulse.at, daemons[name].policy, daemons[name].memory
+
+
+def _recorded(store: Store, name: str, at: float) -> tuple[float, Policy, Memory]:
+    """The last reading up to then, with its block replayed to give what the core made of it."""
+    history = History(store)
+    if name not in (known := history.daemons()):
+        raise NervousError(f"There are no readings of `{one_line(name, 64)}`. {suggest(name, known)}")
+    for since in (at, at - _LOOK_BACK_S):
+        for block in reversed(list(history.blocks(name, since, at))):
+            if earlier := [record for record in block.records if record.at <= at + 0.001]:
+                *_, (record, memory) = replay(block.policy, block.memory, earlier)
+                if at - record.at > 3 * record.period_s:
+                    warn(f"The nearest reading is {format_duration(at - record.at)} earlier.")
+                return record.at, block.policy, memory
+    raise NervousError(f"There is no reading of {name} in the day before {format_time(at)}.")

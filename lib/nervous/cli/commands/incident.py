@@ -1,0 +1,83 @@
+from collections.abc import Sequence
+
+import click
+
+from nervous.cli.commands._shared import complete_name
+from nervous.cli.output import json_option, print_json, print_table, say
+from nervous.home import Home
+from nervous.snapshot.render import render
+from nervous.store import audit, incidents, telling
+from nervous.store.database import Store
+from nervous.store.incidents import Incident
+from nervous.times import format_time
+
+
+@click.group("incident")
+def command() -> None:
+    """Read what happened each time that a daemon was unwell."""
+
+
+@command.command("list")
+@click.option("--daemon", metavar="NAME", shell_complete=complete_name, help="Only this daemon's.")
+@click.option("--unreviewed", is_flag=True, help="Only those that wait for `nervous review`.")
+@json_option
+def list_incidents(daemon: str | None, unreviewed: bool, as_json: bool) -> None:
+    """List the incidents, oldest first."""
+    with Store.read(Home.existing()) as store:
+        found = [each for each in incidents.find(store, daemon=daemon) if each.needs_review or not unreviewed][::-1]
+    if as_json:
+        print_json({"incidents": [each.as_json() for each in found]})
+    elif found:
+        print_incidents(found)
+    else:
+        say("There are no such incidents." if daemon or unreviewed else "There have been no incidents.")
+
+
+@command.command()
+@click.argument("number", metavar="INCIDENT", type=int)
+@json_option
+def show(number: int, as_json: bool) -> None:
+    """Tell one incident's story: the cause, what was done, and the snapshot."""
+    with Store.read(Home.existing()) as store, store.view():
+        incident = incidents.get(store, number)
+        entries = list(audit.entries(store, incident=number))
+        fingerprint = incident.fingerprint
+        alike = [each.id for each in incidents.find(store, fingerprint=fingerprint or "") if each.id != number]
+        known = incidents.known_hang(store, fingerprint or "")
+    if as_json:
+        lesson = known and {"id": known.lesson_id, "text": known.lesson}
+        story = {"entries": [entry.as_json() for entry in entries], "same_fingerprint": alike, "lesson": lesson}
+        print_json(incident.as_json() | story)
+        return
+    what = "was restarted on request" if incident.requested else f"was {incident.state}"
+    say(f"Incident {number}: {incident.daemon} {what}: {incident.evidence}.\n")
+    rows = [(each.time, each.kind, telling.gist(each.kind, each.data)) for each in entries]
+    print_table(("TIME", "KIND", "WHAT"), rows)
+    snapshot = next((each.data.get("snapshot") for each in entries if each.seq == incident.snapshot_seq), None)
+    if snapshot and "cause" in snapshot:
+        say("\n" + "\n".join(render(snapshot)))
+    if alike:
+        say(f"\nThe same fingerprint: incident {', '.join(map(str, alike[:20]))}.")
+    if known:
+        say(f"\nLesson {known.lesson_id}: {known.lesson}")
+    if incident.needs_review:
+        say(
+            f"\nWould a restart have been right? Run `nervous review {number} right` (or `wrong`)."
+        )
+
+
+def print_incidents(found: Sequence[Incident]) -> None:
+    rows = [
+        (
+            each.id,
+            format_time(each.opened_at)[:19] + "Z",
+            each.daemon,
+            each.state,
+            each.action or "-",
+            each.outcome or "open",
+            each.review or ("needed" if each.needs_review else "-"),
+            each.cause or each.evidence,
+        )
+        for each in found
+    ]
+    print_table(("INCIDENT", "OPENED", "DAEMON", "STATE", "ACTION", "OUTCOME", "REVIEW", "CAUSE"), rows)

@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import click
+
+from nervous import config
+from nervous.cli.output import say
+from nervous.config.settings import DEFAULT_RULEBOOK
+from nervous.corpus import starter
+from nervous.files import write_atomically
+from nervous.home import Home
+from nervous.store.database import Store
+
+
+@click.command("init")
+def command() -> None:
+    """Make the home: fleet.yaml, the rulebook, the database and a starter corpus.
+
+    Nothing that is already there is changed.
+    """
+    home = Home.find()
+    home.create()
+    if not home.database.exists():
+        home.root.chmod(0o700)  # a folder made beforehand is about to hold snapshots
+    made = []
+    sources = {home.fleet: Path(config.__file__).with_name("fleet_template.yaml"), home.rulebook: DEFAULT_RULEBOOK}
+    for path, source in sources.items():
+        if not path.exists() and not path.is_symlink():
+            write_atomically(path, source.read_bytes())
+            made.append(path.name)
+    if not home.database.exists():
+        made.append(home.database.name)
+    Store.open(home).close()
+    if starter.install(home):
+        made.append("corpus/")
+    if not made:
+        say(f"The home at {home.root} is already complete.")
+        return
+    say(f"Made {', '.join(made)} in {home.root}.")
+    say("Next: `nervous add` to find your agents, or edit fleet.yaml; then `nervous doctor` and `nervous watch`.")

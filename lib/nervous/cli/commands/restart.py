@@ -1,0 +1,33 @@
+import click
+
+from nervous.cli.commands._shared import DURATION, name_argument, reflex_home, running_fleet
+from nervous.cli.output import say
+from nervous.control import person, rehearsal
+from nervous.errors import NervousError
+from nervous.store import telling
+from nervous.store.database import Store
+
+
+@click.command("restart")
+@name_argument
+@click.option("--wait", type=DURATION, default="30s", show_default=True, help="How long to wait for it to be verified.")
+def command(name: str, wait: float) -> None:
+    """Restart a daemon now by the reflex's whole path: snapshot, budget, end, start, verify.
+
+    It is a rehearsal, so it works in shadow too. The kill switch and the three laws hold, and the budget is spent.
+    """
+    home = reflex_home()
+    running_fleet(home).daemon(name)
+    with Store.open(home) as store:
+        entries = []
+        for entry in rehearsal.rehearse(home, store, name, person.name(), wait):
+            entries.append(entry)
+            say(telling.line(entry.time, entry.daemon, entry.kind, entry.data))
+    last = entries[-1]
+    if last.kind == "verified":
+        say(f"{name} was restarted, and is verified.")
+    elif last.kind in rehearsal.ENDINGS:
+        what = "was restarted, and failed" if last.kind == "restart_failed" else "was not restarted"
+        raise NervousError(f"{name} {what}: {last.data['reason']}.")
+    else:
+        say(f"{name} was restarted. It is verified once its work moves: see `nervous status`.")

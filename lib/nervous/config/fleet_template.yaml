@@ -1,0 +1,19 @@
+# The daemons that nervous watches. `nervous add` writes an entry for you, and `nervous doctor` checks this file.
+# Relative paths and commands are taken from this folder. A running `nervous watch` takes up edits by itself.
+version: 1
+
+interval: 5s          # between the cycles of `nervous watch`
+soak: 72h             # time in shadow before a daemon can be armed
+fleet_budget: 10/1h   # restarts, over all daemons
+
+# Who is told. A daemon cannot be armed until a test page has been delivered.
+# notify:
+#   - url: ntfy://my-topic        # any Apprise URL
+#   - command: ./page.sh          # gets the page as JSON on standard input
+
+daemons:
+  # support-bot:
+  #   pidfile: ~/bot/bot.pid      # which process; or match, unit, tmux, container
+  #   inbox: ~/bot/inbox          # what is waiting; or transcript, pending_command, pending_sql
+  #   start: ~/bot/run.sh         # how to bring it back; or restart, if it has its own manager
+  #   freeze_after: 7m

@@ -1,0 +1,47 @@
+"""The processes that we have launched. Each writes its own record before it runs, so our death cannot lose one."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from nervous.home import Home
+from nervous.host import boot_id, environment_of, is_running, parse_stat
+from nervous.reflex.reading import Instance
+from nervous.sensors.table import ProcessTable
+from nervous.sensors.tree import is_multiplexer
+
+# In the environment of what we launch: its name, and the token of that launch.
+DAEMON_VARIABLE = "NERVOUS_DAEMON"
+TOKEN_VARIABLE = "NERVOUS_LAUNCH"
+
+
+class Launch(NamedTuple):
+    token: str
+    instance: Instance
+
+
+def record_path(home: Home, name: str) -> Path:
+    return home.run / f"{name}.launch"
+
+
+def last_launch(home: Home, name: str) -> Launch | None:
+    """The last launch since this boot."""
+    try:
+        token, boot, raw = record_path(home, name).read_bytes().split(b"\n")[0].split(b" ", 2)
+        stat = parse_stat(raw)
+    except (FileNotFoundError, ValueError, IndexError):
+        return None
+    return Launch(token.decode(), Instance(stat.pid, stat.start_ticks)) if boot.decode() == boot_id() else None
+
+
+def lives_on(launch: Launch) -> bool:
+    """Whether the launched process, or anything that it has forked to daemonize, is running."""
+    if is_running(*launch.instance):
+        return True
+    # A scan of its own: a fork that daemonizes may be younger than the cycle's.
+    table = ProcessTable.scan()
+    return any(
+        stat.start_ticks >= launch.instance.start_ticks
+        and environment_of(pid).get(TOKEN_VARIABLE) == launch.token
+        and not any(is_multiplexer(table.processes[elder].name) for elder in (pid, *table.lineage(pid)))
+        for pid, stat in table.processes.items()
+    )

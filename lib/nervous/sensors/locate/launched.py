@@ -1,0 +1,21 @@
+"""The process that we launched with `start`."""
+
+from nervous.reflex.reading import Presence
+from nervous.sensors import launches
+from nervous.sensors.locate.base import Located, Locator, gone
+from nervous.sensors.table import ProcessTable
+
+
+class LaunchedLocator(Locator):
+    def find(self, table: ProcessTable) -> Located:
+        if self.known is not None and table.is_running(self.known):
+            return Located(Presence.UP, self.known)
+        launch = launches.last_launch(self.home, self.daemon.name)
+        if launch is None:
+            return gone("it has not been started")
+        if table.is_running(launch.instance):
+            return Located(Presence.UP, launch.instance)
+        seen = self.known == launch.instance
+        return gone(
+            f"pid {launch.instance.pid} has exited" + ("" if seen else " (`start` must stay in the foreground)")
+        )

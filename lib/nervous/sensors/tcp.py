@@ -1,0 +1,113 @@
+"""TCP bytes that a set of processes has taken in since the last look."""
+
+import functools
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from nervous.host import read_proc, read_stat
+from nervous.sensors import netlink
+from nervous.sensors.errors import SensorError
+
+_HEADER_BYTES = 66  # Ethernet, IP, and TCP with timestamps
+
+
+class SocketTable:
+    """One cycle's sockets: listed once, and only if some daemon with work has any."""
+
+    def __init__(self) -> None:
+        self._listed: dict[int, netlink.Socket] | SensorError | None = None
+
+    def by_inode(self) -> dict[int, netlink.Socket]:
+        if self._listed is None:
+            try:
+                self._listed = netlink.dump()
+            except SensorError as error:
+                self._listed = error
+        if isinstance(self._listed, SensorError):
+            raise self._listed
+        return self._listed
+
+
+def socket_inodes(pid: int) -> list[int]:
+    inodes = []
+    try:
+        folder = os.open(f"/proc/{pid}/fd", os.O_RDONLY)
+        try:
+            for name in os.listdir(folder):
+                try:
+                    target = os.readlink(name, dir_fd=folder)
+                except FileNotFoundError:
+                    continue
+                if target.startswith("socket:["):
+                    inodes.append(int(target[8:-1]))
+        finally:
+            os.close(folder)
+    except (FileNotFoundError, ProcessLookupError):
+        pass
+    except PermissionError:
+        # A process that is exiting has no memory left, and its files in /proc then belong to root.
+        if (stat := read_stat(pid)) is not None and not stat.ended and read_proc(f"{pid}/cmdline"):
+            raise SensorError(
+                f"the sockets of pid {pid} ({stat.name}) cannot be seen: run nervous as its user, or set `signs: [cpu]`"
+            ) from None
+    return inodes
+
+
+def foreign_namespace(pid: int) -> str | None:
+    """The name of its network namespace, if that is not ours."""
+    try:
+        theirs = os.readlink(f"/proc/{pid}/ns/net")
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if theirs == _our_namespace() else theirs
+
+
+class TcpSensor:
+    def __init__(self, saved: Any = None) -> None:
+        self._last: dict[int | str, int] | None = dict(saved) if saved is not None else None
+
+    def save(self) -> Any:
+        return None if self._last is None else list(self._last.items())
+
+    def reset(self) -> None:
+        self._last = None
+
+    def read(self, pids: Iterable[int], table: SocketTable) -> int | None:
+        """Bytes, or None on the first look."""
+        now: dict[int | str, int] = {}
+        for pid in pids:
+            inodes = socket_inodes(pid)
+            if namespace := foreign_namespace(pid) if inodes or self._was_foreign() else None:
+                if namespace not in now:
+                    now[namespace] = _namespace_bytes(pid)
+                continue
+            for inode in inodes:
+                if found := table.by_inode().get(inode):
+                    if found.bytes_received is None:
+                        raise SensorError("this kernel does not count a socket's bytes (it needs Linux 4.1)")
+                    # The kernel goes on receiving for a process that has stopped reading.
+                    now[inode] = max(0, found.bytes_received - found.recv_queue)
+        last, self._last = self._last, now
+        if last is None:
+            return None
+        # A new socket's bytes are all new. A namespace's total is from before we looked.
+        return sum(max(0, total - last.get(key, total if isinstance(key, str) else 0)) for key, total in now.items())
+
+    def _was_foreign(self) -> bool:
+        return any(isinstance(key, str) for key in self._last or ())
+
+
+@functools.cache
+def _our_namespace() -> str:
+    return os.readlink("/proc/self/ns/net")
+
+
+def _namespace_bytes(pid: int) -> int:
+    """Payload received on all of a namespace's interfaces, as nearly as their counters tell."""
+    total = 0
+    with open(f"/proc/{pid}/net/dev", "rb") as interfaces:
+        for line in interfaces:
+            if counters := line.partition(b":")[2].split():
+                total += int(counters[0]) - _HEADER_BYTES * int(counters[1])
+    return total

@@ -1,0 +1,1 @@
+"""The live loop: sense, step, record, act."""

@@ -1,0 +1,101 @@
+"""The supervisor's writing, which must go on mattering when the store does not work."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from nervous.home import Home
+from nervous.paging import page
+from nervous.paging.courier import Courier
+from nervous.paging.page import Page
+from nervous.store import audit, telling
+from nervous.store.database import STORE_ERRORS, Store
+from nervous.supervisor.news import Note
+from nervous.text import printable
+from nervous.times import format_time
+
+# A cycle does not wait long for a lock: the daemons matter more than the record of them.
+LOCK_WAIT_S = 1.0
+BACKLOG = 2000
+
+
+class Recorder:
+    def __init__(self, home: Home, courier: Courier, *, echo: bool) -> None:
+        self.home, self.courier, self.echo = home, courier, echo
+        self.store: Store | None = None
+        self.trouble: str | None = None  # why the last write failed
+        self._backlog: deque[tuple[float, Note | dict[str, Any]]] = deque(maxlen=BACKLOG)
+        self._inode = 0
+
+    def connect(self) -> Store:
+        """The store, opened anew if its file has been removed or replaced."""
+        try:
+            inode = self.home.database.stat().st_ino
+        except FileNotFoundError:
+            inode = 0
+        if self.store is None or inode != self._inode:
+            self.close()
+            self.store = Store.open(self.home, wait_s=LOCK_WAIT_S)
+            self.store.execute("PRAGMA cache_size = -1000")
+            self._inode = self.home.database.stat().st_ino
+        return self.store
+
+    def commit(self, news: Iterable[Note | Page], write: Callable[[Store], None], *, durable: bool) -> bool:
+        """One transaction. If it fails, the pages go directly and the entries wait for the next."""
+        now = time.time()
+        fresh = [(now, item if isinstance(item, Note) else item.as_json()) for item in news]
+        for _, item in fresh if self.echo else ():
+            _print(now, item)
+        try:
+            store = self.connect()
+            with store.transaction(durable=durable or bool(fresh or self._backlog)):
+                for entries, unsent in ((self._backlog, False), (fresh, self.courier.has_pagers)):
+                    for at, item in entries:
+                        if isinstance(item, Note):
+                            audit.append(store, *item, at=at)
+                        else:
+                            page.log(store, item, queue=unsent)
+                write(store)
+        except STORE_ERRORS as error:
+            if self.trouble is None:
+                fresh.append((now, self._complain(error)))
+            self.trouble = str(error)
+            for _, item in fresh:
+                if not isinstance(item, Note):
+                    self.courier.send_directly(item)
+            self._backlog.extend(fresh)
+            self.close()
+            return False
+        self.trouble = None
+        self._backlog.clear()
+        return True
+
+    def close(self) -> None:
+        if self.store is not None:
+            self.store.close()
+            self.store = None
+
+    def _complain(self, error: Exception) -> dict[str, Any]:
+        text = (
+            f"{self.home.database} cannot be written: {str(error).rstrip('.')}. The daemons are still read and paged"
+            " about, but nothing is restarted, since no snapshot can be stored."
+        )
+        _say(f"nervous: {text}", sys.stderr)
+        return Page("store", "The supervisor cannot write its records", text, "nervous doctor").as_json()
+
+
+def _print(now: float, item: Note | dict[str, Any]) -> None:
+    if isinstance(item, Note):
+        line = telling.line(format_time(now), item.daemon, item.kind, item.data)
+    else:
+        line = telling.line(format_time(now), item["daemon"], "page", item)
+    _say(line, sys.stdout)
+
+
+def _say(line: str, stream: Any) -> None:
+    try:
+        print(printable(line), file=stream, flush=True)
+    except (OSError, UnicodeError):
+        return  # a closed terminal or a full disk is no reason to stop watching

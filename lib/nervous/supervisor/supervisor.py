@@ -1,0 +1,230 @@
+"""One cycle: take orders, sense, step, record, act."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from nervous.actions.gate import is_stopped
+from nervous.home import Home
+from nervous.host import boot_id
+from nervous.paging.courier import Courier
+from nervous.paging.page import Page
+from nervous.redact import redact
+from nervous.reflex.cycle import Action, Cycle, Decision, Kind, Outcome, Report
+from nervous.reflex.memory import NO_CASE, FleetMemory, Memory
+from nervous.reflex.reading import Instance
+from nervous.reflex.step import step
+from nervous.sensors.fleet import FleetSensor
+from nervous.store import checkpoint, journal, recording
+from nervous.store.checkpoint import Checkpoint, Pulse
+from nervous.store.controls import Ask
+from nervous.store.database import STORE_ERRORS, Store
+from nervous.store.journal import Phase, Restart
+from nervous.supervisor.heartbeat import Heartbeat
+from nervous.supervisor.news import Note, Reporter
+from nervous.supervisor.orders import Orders
+from nervous.supervisor.pace import Pace
+from nervous.supervisor.recorder import Recorder
+from nervous.supervisor.reload import LiveSettings
+from nervous.supervisor.workers import Workers
+
+LONGEST_PROBE_WAIT_S = 0.25
+_RESTART_OUTCOMES = (Outcome.RESTART_RAN, Outcome.RESTART_FAILED, Outcome.RESTART_ABANDONED)
+
+
+class Supervisor:
+    memory: FleetMemory
+    pace: Pace
+    sensors: FleetSensor
+    _last: Pulse | None
+    _roster_stale: bool  # the store does not hold these rules, or missed a cycle
+
+    def __init__(self, home: Home, runner: str, timer_period_s: float | None = None, *, echo: bool = False) -> None:
+        self.home, self.runner, self._timer_period_s = home, runner, timer_period_s
+        self.wake = threading.Event()
+        self.settings = LiveSettings(home)
+        self.courier = Courier(home, self.settings.fleet.pagers)
+        self.recorder = Recorder(home, self.courier, echo=echo)
+        self.workers = Workers(home, self.wake)
+        self.orders = Orders()
+        self.heartbeat = Heartbeat(home)
+        self.restarted = False  # whether any restart has ended in our time
+        self._carried_on = False
+        self._finished_restarts: set[str] = set()
+        self._carry_on(Checkpoint(None, FleetMemory(), {}), {})
+        self._recover()
+
+    @property
+    def period_s(self) -> float:
+        return self.pace.period_s(self.settings.fleet.interval_s)
+
+    def cycle(self, *, between: bool = False) -> None:
+        """`between` marks an extra cycle, run at once because a snapshot or restart has ended."""
+        if not self._carried_on and not self.workers.busy:
+            self._recover()
+        # Orders before settings: whatever a person has armed, the settings that we then read are at least as new.
+        self.orders.read(self.recorder)
+        if self.runner == "watch" and self.settings.refresh():
+            self.sensors.use(self.settings.fleet.daemons)
+            self.courier.use(self.settings.fleet.pagers)
+            self._roster_stale = True
+        fleet = self.settings.fleet
+        news: list[Note | Page] = [
+            *self.settings.complaints(self._last and self._last.problem),
+            *self.orders.bind(fleet),
+        ]
+        if self._roster_stale:
+            news += self._drop_departed()
+
+        finished = self.workers.collect()
+        if not between:
+            self.sensors.ask_probes(min(self.period_s / 4, LONGEST_PROBE_WAIT_S) if self.runner == "watch" else 3600)
+        elapsed_s = self.pace.elapse()
+        cycle = Cycle(
+            elapsed_s,
+            self.period_s,
+            self.sensors.read(elapsed_s, self.workers.restarting),
+            self.orders.armed if self._carried_on else frozenset(),
+            self.orders.paused(),
+            is_stopped(self.home.stop),
+            self.workers.capturing,
+            {name: each.report for name, each in finished.items()},
+            self.orders.asked(Ask.RESTART),
+            self.orders.asked(Ask.RESUME),
+        )
+        decision = step(fleet.rules, self.memory, cycle)
+
+        self._finished_restarts.update(
+            name for name, each in cycle.reports.items() if each.outcome in _RESTART_OUTCOMES
+        )
+        pulse = self.pace.pulse(cycle.period_s, self.settings.problem, stop=cycle.stop)
+        snapshots = {name: each.snapshot for name, each in finished.items() if each.snapshot}
+        news += self._other_news(pulse)
+        news += Reporter(self.recorder.store, fleet.rules, decision.memory, snapshots).tell(decision.actions)
+        restarts = [self._plan(action, decision.memory) for action in decision.actions if action.kind is Kind.RESTART]
+        stored = self.recorder.commit(
+            news, lambda store: self._write(store, cycle, decision, pulse, restarts), durable=bool(restarts)
+        )
+        self.memory, self._last, self._roster_stale = decision.memory, pulse, not stored
+        if stored:
+            self.orders.written()
+            self._finished_restarts.clear()
+        self._act(decision, restarts, stored=stored)
+        self.courier.dispatch(stored=self.orders.pages_waiting or any(isinstance(each, Page) for each in news))
+        self.heartbeat.beat(pulse)
+        if stored and fleet.heartbeat_url:
+            self.heartbeat.ping(fleet.heartbeat_url, cycle.period_s)
+        if launcher := sys.modules.get("nervous.actions.launch"):  # imported only once there is something to reap
+            launcher.reap()
+
+    def close(self) -> None:
+        if self.runner == "watch" and self._carried_on:
+            with suppress(*STORE_ERRORS), self.recorder.connect().transaction(durable=False):
+                saved = {name: sensor.save() for name, sensor in self.sensors.daemons.items()}
+                checkpoint.save_sensors(self.recorder.connect(), saved)
+        self.sensors.close()
+        self.recorder.close()
+
+    def _recover(self) -> None:
+        """Carry on from the last cycle. Until that can be read we do not know the budgets, so no one is armed."""
+        try:
+            store = self.recorder.connect()
+            last, saved, unfinished = checkpoint.load(store), checkpoint.load_sensors(store), journal.unfinished(store)
+        except (*STORE_ERRORS, ValueError, TypeError) as error:
+            self._unreadable = error
+            return
+        self.sensors.close()
+        self._carry_on(last, saved)
+        self._carried_on = True
+        for restart in unfinished:
+            sensor = self.sensors.daemons.get(restart.daemon)
+            if sensor is None or restart.phase is Phase.DECIDED or restart.boot != boot_id():
+                # What the decision rested on is stale, so the core decides again. The budget stays spent.
+                why = "the supervisor stopped in the middle of it, and will look afresh"
+                self.workers.report(restart.daemon, Report(Outcome.RESTART_ABANDONED, detail=why))
+            else:
+                self.workers.restart(sensor, restart, {})
+
+    def _carry_on(self, last: Checkpoint, saved: dict[str, object]) -> None:
+        self._last, self.memory = last.pulse, last.memory
+        self.pace = Pace(last.pulse, self.runner, self._timer_period_s)
+        self.sensors = FleetSensor(self.home, saved, follow=self.runner == "watch")
+        self.sensors.use(self.settings.fleet.daemons)
+        policies = self.settings.fleet.rules.policies
+        self._roster_stale = self.pace.rebooted or list(last.policies.items()) != list(policies.items())
+        if self.pace.rebooted:  # a pid and its start ticks can both come round again
+            daemons = {
+                name: Memory(state=each.state, case=each.case, spending=each.spending)
+                for name, each in last.memory.daemons.items()
+            }
+            self.memory = last.memory._replace(daemons=daemons)
+
+    def _drop_departed(self) -> Iterator[Note]:
+        """Close the incidents of daemons that have left fleet.yaml. Their budgets stay, in case they come back."""
+        daemons = dict(self.memory.daemons)
+        for name, memory in self.memory.daemons.items():
+            if name not in self.settings.fleet.daemons and memory.state is not None:
+                daemons[name] = Memory(spending=memory.spending)
+                if memory.case is not NO_CASE and memory.case.incident:
+                    yield Note("closed", name, memory.case.incident, {"outcome": "removed"})
+        self.memory = self.memory._replace(daemons=daemons)
+
+    def _other_news(self, pulse: Pulse) -> Iterator[Note | Page]:
+        if pulse.stop != bool(self._last and self._last.stop):
+            yield Note(
+                "stop", None, None, {"on": pulse.stop, "reason": f"the kill switch is {'on' if pulse.stop else 'off'}"}
+            )
+        for name, sensor in self.sensors.transcribed:
+            if sensor.api_error is not None:
+                text, sensor.api_error = redact(sensor.api_error), None
+                if name not in self.orders.paused():
+                    yield Page(
+                        "api_error", f"{name}: a turn ended in an API error", text, f"nervous explain {name}", name
+                    )
+
+    def _plan(self, action: Action, memory: FleetMemory) -> Restart:
+        root = memory.daemons[action.daemon].reading.instance
+        seen = self.sensors.daemons[action.daemon].subject().members
+        return Restart(action.daemon, action.incident, os.urandom(8).hex(), boot_id(), bool(action.detail), root, seen)
+
+    def _write(self, store: Store, cycle: Cycle, decision: Decision, pulse: Pulse, restarts: list[Restart]) -> None:
+        if not self._carried_on:
+            raise OSError(f"the last cycle cannot be read: {self._unreadable}")  # and must not be written over
+        fleet = self.settings.fleet
+        changed = decision.changed
+        if self._roster_stale:
+            changed = list(decision.memory.daemons)
+        if recording.record(store, fleet.rules, self.memory, cycle, decision, pulse.at, anew=self._roster_stale):
+            deadlines = [max(each.thresholds[:2]) for each in fleet.rules.policies.values()]
+            keep_s = max(fleet.keep_readings_s, 2 * fleet.soak_s)
+            recording.prune(store, time.time() - keep_s, max(deadlines, default=0))
+        checkpoint.save(store, pulse, decision.memory, changed)
+        # A `watch` keeps its baselines in memory. What it must not lose by dying is whose processes are whose.
+        everything = self.runner != "watch" or self._roster_stale
+        sensors = self.sensors.daemons.items()
+        checkpoint.save_sensors(store, {name: each.save() for name, each in sensors if everything or each.tree.changed})
+        self.orders.write(store)
+        for name in self._finished_restarts:
+            journal.remove(store, name)
+        for restart in restarts:
+            journal.write(store, restart)
+
+    def _act(self, decision: Decision, restarts: list[Restart], *, stored: bool) -> None:
+        for action in decision.actions:
+            if action.kind is Kind.SNAPSHOT:
+                sensor, memory = self.sensors.daemons[action.daemon], decision.memory.daemons[action.daemon]
+                self.workers.capture(sensor, memory, self._others(action.daemon))
+            self.restarted = self.restarted or action.kind in (Kind.VERIFIED, Kind.RESTART_FAILED)
+        for restart in restarts:
+            if stored:
+                self.workers.restart(self.sensors.daemons[restart.daemon], restart, self._others(restart.daemon))
+            else:
+                why = "its budget could not be recorded; nothing was signalled"
+                self.workers.report(restart.daemon, Report(Outcome.RESTART_ABANDONED, detail=why))
+
+    def _others(self, name: str) -> Mapping[Instance, str]:
+        sensors = self.sensors.daemons.items()
+        return {each.locator.known: other for other, each in sensors if other != name and each.locator.known}
