@@ -12,7 +12,8 @@ from nervous.store import checkpoint, codec, packing, recording
 from nervous.store.database import Store
 from nervous.store.packing import SLICE_S, Beat, Change
 
-_BLOCKS = """FROM blocks JOIN segments ON segment = id
+# CROSS JOIN has the segments narrowed by time first. Otherwise each query walks all of a daemon's blocks.
+_BLOCKS = """FROM segments CROSS JOIN blocks ON segment = id
              WHERE daemon = ? AND (last_at IS NULL OR last_at >= ?) AND first_at <= ?"""
 _STATES = {state.value: state for state in State}
 _FOR_EVER = float("inf")
@@ -25,6 +26,13 @@ class Block(NamedTuple):
     policy: Policy
     memory: Memory
     records: list[Recorded]
+
+
+class Segment(NamedTuple):
+    id: int
+    first_at: float
+    last_at: float | None  # None while it is being written
+    blocks: int  # fewer once it has been pruned
 
 
 class Slice(NamedTuple):
@@ -51,12 +59,16 @@ class History:
     def daemons(self) -> list[str]:
         return [name for (name,) in self.store.execute("SELECT DISTINCT daemon FROM blocks")]
 
+    def segments(self) -> list[Segment]:
+        query = "SELECT id, first_at, last_at, (SELECT count(*) FROM blocks WHERE segment = id) FROM segments"
+        return [Segment(*row) for row in self.store.execute(query)]
+
     def count_blocks(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> int:
         return int(self.store.value(f"SELECT count(*) {_BLOCKS}", (daemon, since, until)))
 
     def blocks(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Iterator[Block]:
         """Oldest first, each whole: the first and last may reach outside the span."""
-        query = f"SELECT segment, policy, memory, timeline, changes {_BLOCKS} ORDER BY segment"
+        query = f"SELECT segment, policy, memory, timeline, changes {_BLOCKS} ORDER BY id"
         for segment, policy, memory, timeline, packed in self.store.execute(query, (daemon, since, until)):
             if timeline is None:
                 beats, changes = self._unsealed(daemon)
@@ -75,7 +87,7 @@ class History:
         """Cheap, since it unpacks no readings. `observed_s` counts whole blocks."""
         observed_s: Counter[Any] = Counter()
         slices = []
-        query = f"SELECT memory, summary {_BLOCKS} ORDER BY segment"
+        query = f"SELECT memory, summary {_BLOCKS} ORDER BY id"
         for memory, summary in self.store.execute(query, (daemon, since, until)):
             if summary is None:
                 beats, changes = self._unsealed(daemon)

@@ -1,0 +1,1 @@
+"""The static site: what happened, why, and what was learned."""

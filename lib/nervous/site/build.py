@@ -1,0 +1,113 @@
+"""One build: list every file, render those whose inputs have changed, and publish them together."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import UndefinedError
+
+from nervous import __version__
+from nervous.corpus import layout
+from nervous.errors import NervousError
+from nervous.files import locked
+from nervous.home import DATA, Home
+from nervous.site import clock, manifest, rendering
+from nervous.site.memo import Memo
+from nervous.site.page import Page
+from nervous.site.pages import audit_log, corpus, daemons, incidents, manual, overview, pod, rules, search
+from nervous.site.publish import Draft
+from nervous.site.rendering import MARK
+from nervous.site.sources import DAMAGE, DATABASE, Options, Sources
+from nervous.store.database import STORE_ERRORS, Store
+
+# The overview is last, since it reports the damage that rendering the others comes upon.
+_SECTIONS = (incidents, daemons, audit_log, corpus, rules, manual, pod, search, overview)
+_COMMENTS = {".css": "/* {} */", ".js": "/* {} */", ".svg": "<!-- {} -->"}
+
+
+class Built(NamedTuple):
+    front_page: Path
+    files: int
+    written: int
+    damage: tuple[str, ...]
+
+
+def home_digest(home: Home) -> str:
+    return manifest.digest(os.path.realpath(home.root))
+
+
+def build(home: Home, out: Path, options: Options, report: Callable[[int, int], None] | None = None) -> Built:
+    folder = _prepare(home, out)
+    with ExitStack() as stack:
+        stack.enter_context(locked(home.run / "site.lock"))
+        draft = Draft(folder, home_digest(home), may_swap=not home.root.resolve().is_relative_to(folder))
+        stack.callback(draft.discard)
+        code = _code_digest()
+        memo = Memo(home.run / "site-memo", code)
+        sources = _open_sources(home, options, memo, stack)
+        pages = [*_assets(), *(page for section in _SECTIONS for page in section.pages(sources))]
+        edition = repr((code, options, clock.zone()))
+        for done, page in enumerate(pages, 1):
+            key = "" if page.inputs is None else manifest.digest(edition + repr(page.inputs))
+            if not draft.keep(page.path, key):
+                failures = sources.failures
+                content = _render(page, sources)
+                draft.write(page.path, key if sources.failures == failures else "", content)
+            if report:
+                report(done, len(pages))
+        written = len(draft.staged)
+        draft.publish()
+        memo.save()
+    damage = [part.title for part in sources.damage]
+    if sources.verdict and not sources.verdict.intact:
+        damage.append("The audit log's chain is broken")
+    return Built(out / "index.html", len(pages), written, tuple(damage))
+
+
+def _prepare(home: Home, out: Path) -> Path:
+    folder = Path(os.path.realpath(out))
+    if any(folder.is_relative_to(os.path.realpath(own)) for own in (layout.seal_folder(home), home.sims, home.run)):
+        raise NervousError(f"{out} is in one of the home's own folders. Choose another --out.")
+    if Path(os.path.realpath(home.root)) == folder or folder.is_relative_to(os.path.realpath(home.corpus)):
+        raise NervousError(f"A site in {out} would put files in the corpus, and fail its audit. Choose another --out.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise NervousError(f"{out} is not a folder, and cannot be made one. Choose another --out.") from None
+    return folder
+
+
+def _open_sources(home: Home, options: Options, memo: Memo, stack: ExitStack) -> Sources:
+    try:
+        store = stack.enter_context(Store.read(home))
+        stack.enter_context(store.view())
+    except STORE_ERRORS as error:
+        sources = Sources(home, None, options, memo)
+        sources.note(DATABASE, error)
+        return sources
+    return Sources(home, store, options, memo)
+
+
+def _render(page: Page, sources: Sources) -> bytes:
+    try:
+        return page.content()
+    except (*DAMAGE, UndefinedError) as error:
+        sources.note(DATABASE, error)
+        if not page.path.endswith(".html"):
+            return f"/* {MARK} */\n".encode()
+        return rendering.render(page.path, "damaged.html", {"why": sources.damage[DATABASE]})
+
+
+def _assets() -> Iterator[Page]:
+    for file in sorted((rendering.SOURCE / "assets").iterdir()):
+        if comment := _COMMENTS.get(file.suffix):
+            content = f"{comment.format(MARK)}\n".encode() + file.read_bytes()
+            yield Page(f"assets/{file.name}", content.__bytes__)
+
+
+def _code_digest() -> str:
+    """A checkout changes without a new version."""
+    files = [*DATA.parent.rglob("*.py"), *(rendering.SOURCE / "templates").iterdir()]
+    return manifest.digest(repr((__version__, sorted((file.name, file.stat().st_mtime_ns) for file in files))))

@@ -1,0 +1,69 @@
+"""A daemon's readings, a day at a time. A day that is over is worked out once."""
+
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+from nervous.reflex.policy import HEALTHY
+from nervous.site import bands, clock
+from nervous.site.bands import CELLS_A_DAY
+from nervous.site.manifest import digest
+from nervous.site.memo import Memo
+from nervous.store.history import History, Segment
+
+DAYS = 30
+
+
+class Day(NamedTuple):
+    start: float
+    end: float  # not always 24 hours later: the clocks change
+    ranks: list[int]  # of each cell's state
+    silences_s: list[float | None]  # the longest in each cell
+    longest_healthy_silence_s: float
+    observed_s: dict[str, float]
+
+    def cell_start(self, cell: int) -> float:
+        return self.start + cell * (self.end - self.start) / CELLS_A_DAY
+
+
+class Calendar:
+    def __init__(self, history: History, memo: Memo, now: float) -> None:
+        self._history, self._memo = history, memo
+        segments = history.segments()
+        self._spans: list[tuple[float, float, str | None]] = []
+        for back in range(DAYS):
+            start, end = clock.midnight(now, -back), clock.midnight(now, 1 - back)
+            self._spans.append((start, end, _contents(segments, start, end)))
+
+    def days_of(self, name: str) -> list[Day]:
+        """Newest first, back to the first with a reading."""
+        days = []
+        for start, end, contents in self._spans:
+            read = partial(self._read, name, start, end)
+            days.append(read() if contents is None else Day(*self._memo.get((name, start, end, contents), read)))
+        while days and max(days[-1].ranks) == bands.UNREAD:
+            days.pop()
+        return days
+
+    def _read(self, name: str, start: float, end: float) -> Day:
+        summary = self._history.summary(name, start, end)
+        # Time is counted by whole blocks, so one that runs through midnight goes to the day on which it began.
+        observed_s = Counter[str]()
+        observed_s.update(summary.observed_s)
+        observed_s.subtract(self._history.summary(name, start, start).observed_s)
+        cell_s, longest_healthy_s = (end - start) / CELLS_A_DAY, 0.0
+        silences_s: list[float | None] = [None] * CELLS_A_DAY
+        for at, state, silence_s in summary.slices:
+            if start <= at < end:
+                cell = int((at - start) // cell_s)
+                silences_s[cell] = max(silences_s[cell] or 0, silence_s)
+                if silence_s > longest_healthy_s and state in HEALTHY:
+                    longest_healthy_s = silence_s
+        ranks = bands.ranks((each[:2] for each in summary.slices), start, cell_s, CELLS_A_DAY)
+        return Day(start, end, ranks, silences_s, longest_healthy_s, dict(+observed_s))
+
+
+def _contents(segments: list[Segment], start: float, end: float) -> str | None:
+    """Stands for all the readings of a day. None while more may come."""
+    within = [each for each in segments if each.first_at <= end and (each.last_at is None or each.last_at >= start)]
+    return None if any(each.last_at is None for each in within) else digest(repr(within))

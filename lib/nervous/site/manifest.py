@@ -1,0 +1,58 @@
+"""The list of the files that the last build wrote, kept beside them."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from nervous.errors import NervousError
+from nervous.files import read_bytes
+
+NAME = ".nervous-site.json"
+FORMAT = 1
+
+
+class Written(NamedTuple):
+    key: str  # stands for the inputs that it was rendered from; empty if it must be rendered again
+    sha256: str
+    size: int
+    mtime_ns: int
+
+    def untouched(self, file: Path) -> bool:
+        try:
+            found = file.lstat()
+        except OSError:
+            return False
+        return (found.st_size, found.st_mtime_ns) == (self.size, self.mtime_ns)
+
+
+class Manifest(NamedTuple):
+    home: str  # a digest of its path
+    files: Mapping[str, Written]
+
+    def encode(self) -> bytes:
+        return json.dumps({"format": FORMAT, "home": self.home, "files": self.files}).encode()
+
+
+def digest(content: bytes | str) -> str:
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    return hashlib.sha256(raw).hexdigest()[:32]
+
+
+def read(folder: Path) -> Manifest:
+    """One that is missing or damaged lists nothing, so nothing is kept and nothing is removed."""
+    try:
+        stored = json.loads(read_bytes(folder / NAME, 256 << 20))
+        newer = stored["format"] > FORMAT
+        files = {} if newer else {path: Written(*each) for path, each in stored["files"].items() if _inside(path)}
+        found = Manifest(str(stored.get("home")), files)
+    except (NervousError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return Manifest("", {})
+    if newer:
+        raise NervousError(f"A newer release built the site in {folder}. Upgrade nervous, or choose another --out.")
+    return found
+
+
+def _inside(path: str) -> bool:
+    return bool(path) and "\0" not in path and not path.startswith("/") and ".." not in PurePosixPath(path).parts

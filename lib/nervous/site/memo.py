@@ -1,0 +1,39 @@
+"""What one build worked out, kept for the next. It is only a cache: a missing or damaged one costs time."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nervous.errors import NervousError
+from nervous.files import read_bytes, write_atomically
+from nervous.site.manifest import digest
+
+
+class Memo:
+    def __init__(self, file: Path, edition: str) -> None:
+        """Nothing is taken from another `edition` of the code."""
+        self._file, self._edition = file, edition
+        self._last: dict[str, Any] = {}
+        self._used: dict[str, Any] = {}
+        with suppress(NervousError, ValueError):
+            checksum, _, body = read_bytes(file, 256 << 20).partition(b"\n")
+            if checksum == self._checksum(body):
+                self._last = json.loads(body)
+
+    def get(self, inputs: object, work_out: Callable[[], Any]) -> Any:
+        """The value must survive a trip through JSON, and depend on nothing but `inputs`."""
+        key = digest(repr(inputs))
+        if key not in self._used:
+            self._used[key] = self._last[key] if key in self._last else work_out()
+        return self._used[key]
+
+    def save(self) -> None:
+        if self._used.keys() != self._last.keys():
+            body = json.dumps(self._used, separators=(",", ":")).encode()
+            with suppress(OSError):
+                write_atomically(self._file, self._checksum(body) + b"\n" + body, durable=False)
+
+    def _checksum(self, body: bytes) -> bytes:
+        return digest(self._edition.encode() + body).encode()

@@ -1,0 +1,81 @@
+"""A file of the site, and the splitting of long lists into files of a safe size."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from nervous.site import addresses, rendering
+
+T = TypeVar("T")
+
+_ITEMS_A_PAGE = 200
+_BYTES_A_PAGE = 500_000
+_ESCAPED = "<>&\"'\\"
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    content: Callable[[], bytes]
+    # All that the content depends on: while its repr stays the same, the file is kept. None to render every time.
+    inputs: object = None
+
+
+@dataclass(frozen=True)
+class Sheet(Generic[T]):
+    """One page's share of a list."""
+
+    items: Sequence[T]
+    number: int
+    count: int
+    first: str
+
+    @property
+    def path(self) -> str:
+        return addresses.numbered(self.first, self.number)
+
+
+def html(path: str, template: str, context: Callable[[], Mapping[str, Any]] = dict, inputs: object = None) -> Page:
+    return Page(path, lambda: rendering.render(path, template, context()), inputs)
+
+
+def script(path: str, variable: str, value: Callable[[], object], inputs: object = None) -> Page:
+    """Data as a classic script, which a page can load from file:// where `fetch` fails."""
+
+    def content() -> bytes:
+        data = json.dumps(value(), separators=(",", ":")).replace("<", "\\u003c")
+        return f"/* {rendering.MARK} */\n(self.{variable} = self.{variable} || []).push({data});\n".encode()
+
+    return Page(path, content, inputs)
+
+
+def weight(item: object) -> int:
+    """No less than the bytes that the item's text takes once it is escaped."""
+    text = ascii(item)
+    return len(text) + 5 * sum(map(text.count, _ESCAPED))
+
+
+def chunks(items: Sequence[T], most: int, weigh: Callable[[T], int] = weight) -> list[Sequence[T]]:
+    """There is always one, so that an empty list still has its page."""
+    found, start, total = [], 0, 0
+    for position, item in enumerate(items):
+        size = weigh(item)
+        if position > start and (position - start >= most or total + size > _BYTES_A_PAGE):
+            found.append(items[start:position])
+            start, total = position, 0
+        total += size
+    return [*found, items[start:]]
+
+
+def sheets(
+    first: str, items: Sequence[T], most: int = _ITEMS_A_PAGE, weigh: Callable[[T], int] = weight
+) -> list[Sheet[T]]:
+    parts = chunks(items, most, weigh)
+    return [Sheet(part, number, len(parts), first) for number, part in enumerate(parts, 1)]
+
+
+def listing(template: str, parts: Sequence[Sheet[T]], **shared: object) -> Iterator[Page]:
+    for sheet in parts:
+        context = {"sheet": sheet, **shared}
+        yield html(sheet.path, template, context.copy, context)

@@ -1,0 +1,50 @@
+"""The manual, from the Markdown that ships with this release."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from nervous.home import DATA
+from nervous.site import addresses, markdown
+from nervous.site.page import Page, html
+from nervous.site.sources import Sources
+
+DOCS = DATA / "docs"
+_FRONT = "README.md"
+
+
+class Topic(NamedTuple):
+    file: str
+    title: str
+    address: str  # from manual/
+    text: str
+
+
+def topics() -> list[Topic]:
+    """The front page, the topics in the order that it names them, then the rest."""
+    texts = {file.relative_to(DOCS).as_posix(): file.read_text("utf-8") for file in sorted(DOCS.rglob("*.md"))}
+    front = texts.setdefault(_FRONT, "# Manual\n")
+    found = []
+    for file in sorted(texts, key=lambda file: (file != _FRONT, (front + f"({file}").find(f"({file}"))):
+        heading = re.search(r"^# +(.+)", texts[file], re.MULTILINE)
+        address = "index.html" if file == _FRONT else f"{addresses.slug(file.removesuffix('.md'))}.html"
+        found.append(Topic(file, heading[1].replace("`", "") if heading else file, address, texts[file]))
+    return found
+
+
+def pages(sources: Sources) -> Iterator[Page]:
+    found = topics()
+    local = {topic.file: topic.address for topic in found}
+    for image in sorted(DOCS.glob("images/*.png")):
+        local[f"images/{image.name}"] = f"images/{image.name}"
+        yield Page(f"manual/images/{image.name}", image.read_bytes)
+    contents = [(topic.title, topic.address) for topic in found]
+
+    def context(topic: Topic) -> dict[str, Any]:
+        document = markdown.render(topic.text, local, folder=posixpath.dirname(topic.file))
+        return {"topic": topic, "contents": contents, "document": document}
+
+    for topic in found:
+        yield html(f"manual/{topic.address}", "manual.html", partial(context, topic), (topic, contents, local))

@@ -1,0 +1,64 @@
+"""The rulebook as a diagram, and the sims' results under it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nervous.config.rulebook import THRESHOLDS, Rulebook
+from nervous.reflex.policy import TIMED_FACTS, Budget, State, Thresholds
+from nervous.site.charts import byte_rate
+from nervous.site.page import Page, html, listing, sheets
+from nervous.site.sources import RULEBOOK, SIMS, Sources
+from nervous.times import format_duration
+
+
+class Step(NamedTuple):
+    """One branch of the diagram."""
+
+    test: str
+    threshold_name: str
+    state: State
+    responses: str
+
+
+def pages(sources: Sources) -> Iterator[Page]:
+    rulebook = sources.rulebook or (sources.fleet.rulebook if sources.fleet else None)
+    context = {
+        "why": sources.damage.get(RULEBOOK),
+        "rulebook": rulebook,
+        "steps": list(_steps(rulebook)) if rulebook else [],
+        "thresholds": thresholds_of(rulebook.thresholds) if rulebook else [],
+    }
+    yield html("rulebook.html", "rulebook.html", context.copy, context)
+    results = sorted(sources.sims, key=lambda sim: (sim.passed, not sim.own))
+    yield from listing(
+        "sims.html",
+        sheets("sims.html", [(sim, sim.incident in sources.incident_ids) for sim in results]),
+        total=len(results),
+        passed=sum(sim.passed for sim in results),
+        why=sources.damage.get(SIMS) or sources.damage.get(RULEBOOK),
+    )
+
+
+def thresholds_of(thresholds: Thresholds) -> list[tuple[str, str]]:
+    """Each under its key in the settings, as a person would write it."""
+    return [(key, _written(field, getattr(thresholds, field))) for key, (field, _) in THRESHOLDS.items()]
+
+
+def _written(field: str, value: float | Budget) -> str:
+    if isinstance(value, Budget):
+        return f"{value.restarts}/{format_duration(value.window_s)}"
+    if field.endswith("_bytes_per_s"):
+        return byte_rate(value)
+    if field.endswith("_s"):
+        return format_duration(value)
+    return f"{value:g}%" if field.endswith("_percent") else f"{value:,.0f} B"
+
+
+def _steps(rulebook: Rulebook) -> Iterator[Step]:
+    for branch in rulebook.branches(rulebook.thresholds):
+        limit = format_duration(branch.threshold) if branch.fact in TIMED_FACTS else f"{branch.threshold:g}"
+        responses = ", ".join(branch.responses) + (
+            f" after {format_duration(branch.after_s)}" if branch.after_s else ""
+        )
+        test = f"{branch.fact} {'≥' if branch.at_least else '≤'} {limit}"
+        yield Step(test, branch.threshold_name, branch.state, responses if branch.responses else "")

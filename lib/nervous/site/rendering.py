@@ -1,0 +1,73 @@
+"""Templates, with escaping on, and the filters that they use."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from nervous import __version__
+from nervous.home import DATA
+from nervous.site import addresses, bands, clock, wording
+from nervous.text import one_line, printable
+from nervous.times import format_duration
+
+# Every text file begins with this, by which a build knows its own even when the manifest is lost.
+MARK = "Built by nervous site"
+SOURCE = DATA / "site"
+LARGEST_PAGE_BYTES = 1_000_000
+_CUT_SHORT = b'<p class="notice">This page is cut short at 1 MB. The command line shows the rest.</p></main></html>'
+
+
+def render(path: str, template: str, context: Mapping[str, Any]) -> bytes:
+    frame = {"root": "../" * path.count("/"), "path": path, "zone": clock.zone_name()}
+    text = _environment().get_template(template).render(context, **frame)
+    content = text.encode(errors="backslashreplace")
+    if len(content) > LARGEST_PAGE_BYTES:
+        # Lists are paged well below the limit, so this is one huge document. Every "<" begins a tag of ours.
+        return content[: content.rindex(b"<", 0, LARGEST_PAGE_BYTES - len(_CUT_SHORT))] + _CUT_SHORT
+    return content
+
+
+def _shown(value: object) -> object:
+    if value is None:
+        return ""
+    return printable(value) if type(value) is str else value
+
+
+def _with_code(sentence: str) -> Markup:
+    """One of our own sentences, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(printable(str(sentence)))))
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(SOURCE / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(
+        address=addresses,
+        version=__version__,
+        legend=bands.LEGEND,
+        result_of=wording.result_of,
+        count=wording.count,
+        mark=MARK,
+    )
+    environment.filters.update(
+        when=clock.when,
+        local=clock.local,
+        duration=format_duration,
+        line=one_line,
+        with_code=_with_code,
+        sentence=wording.sentence,
+        percent=lambda share: f"{share * 100:.3g}%",
+    )
+    return environment

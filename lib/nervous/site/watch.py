@@ -1,0 +1,72 @@
+"""Waiting until a home has changed in a way that its site would show."""
+
+import os
+import threading
+import time
+from collections.abc import Generator
+from contextlib import suppress
+
+from watchdog.events import FileSystemEvent, FileSystemEventHandler
+from watchdog.observers import Observer
+
+from nervous.corpus import layout
+from nervous.home import Home
+from nervous.reflex.policy import HEALTHY
+from nervous.site.sources import DAMAGE, Options
+from nervous.store import audit, status
+from nervous.store.database import Store
+
+LOOK_EVERY_S = 2.0
+SETTLE_S = 0.3
+# Readings arrive with every cycle, and alone they are not worth a build each.
+READINGS_EVERY_S = 60.0
+
+
+class _Hint(FileSystemEventHandler):
+    def __init__(self) -> None:
+        self.given = threading.Event()
+
+    def on_any_event(self, event: FileSystemEvent) -> None:
+        if event.event_type not in ("opened", "closed_no_write") and ".db" not in os.fsdecode(event.src_path)[-7:]:
+            self.given.set()
+
+
+def changes(home: Home, options: Options) -> Generator[None, None, None]:
+    """Yield at once, and then after each change. File events only cut the wait short: `stat` is the truth."""
+    hint, observer = _Hint(), Observer()
+    with suppress(OSError):  # out of inotify watches
+        for folder in (home.root, layout.seal_folder(home)):
+            if folder.is_dir():
+                observer.schedule(hint, str(folder))
+        observer.start()
+    try:
+        while True:
+            seen, due_s = _stamp(home, options), time.monotonic() + READINGS_EVERY_S
+            yield
+            while _stamp(home, options) == seen and time.monotonic() < due_s:
+                hint.given.wait(LOOK_EVERY_S)
+                time.sleep(SETTLE_S)
+                hint.given.clear()
+    finally:
+        observer.stop()
+
+
+def _stamp(home: Home, options: Options) -> list[object]:
+    files = [home.fleet, home.rulebook, home.stop, home.audit_head, layout.allowed_signers_path(home)]
+    if options.pod:
+        files += [home.pod_database, home.pod_database.with_name(f"{home.pod_database.name}-wal")]
+    for root in (home.corpus, layout.seal_folder(home), home.sims):
+        for parent, folders, names in os.walk(root):
+            folders[:] = sorted(name for name in folders if name != ".git")
+            files += [root / parent / name for name in sorted(names)]
+    stamp: list[object] = []
+    for file in files:
+        with suppress(OSError):
+            found = file.stat()
+            if found.st_size or not file.name.endswith("-wal"):  # our own reading makes an empty one
+                stamp.append((file, found.st_mtime_ns, found.st_size))
+    with suppress(*DAMAGE), Store.read(home) as store:
+        fleet = status.read(store)
+        stamp += [audit.last_seq(store), fleet.stopped is None, fleet.undelivered_pages]
+        stamp += [(each.name, each.state in HEALTHY, each.mode, each.paused) for each in fleet.daemons]
+    return stamp
