@@ -6,14 +6,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-changed_since() { [[ ! -e $2 || $1 -nt $2 ]]; }
-
 python_environment() {
-    changed_since pyproject.toml .venv/installed || return 0
+    # The scripts in bin/ are copied, even by an editable install.
+    [[ ! -e .venv/installed || -n $(find pyproject.toml bin -newer .venv/installed) ]] || return 0
     echo "Installing the project into .venv"
     [[ -x .venv/bin/python ]] || "${PYTHON:-python3}" -m venv .venv
     [[ -x .venv/bin/uv ]] || .venv/bin/python -m pip install --quiet --disable-pip-version-check uv
-    .venv/bin/uv pip install --quiet --python .venv --editable . --group dev
+    .venv/bin/uv pip install --quiet --python .venv --reinstall-package nervous-system --editable . --group dev
     touch .venv/installed
 }
 
@@ -54,7 +53,7 @@ unpack_servers() {
 }
 
 node_programs() {
-    changed_since tests/package.json tests/node_modules/.installed || return 0
+    [[ tests/package.json -nt tests/node_modules/.installed ]] || return 0
     command -v npm >/dev/null || { echo "npm is needed for bats and the outside clients: install Node.js" >&2; exit 1; }
     echo "Installing bats and the outside clients into tests/node_modules"
     (cd tests && npm install --no-audit --no-fund --no-package-lock --loglevel=error >/dev/null)

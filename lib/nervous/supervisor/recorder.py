@@ -4,6 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from nervous.home import Home
@@ -28,6 +29,7 @@ class Recorder:
         self.trouble: str | None = None  # why the last write failed
         self._backlog: deque[tuple[float, Note | dict[str, Any]]] = deque(maxlen=BACKLOG)
         self._inode = 0
+        self._printed_seq: int | None = None
 
     def connect(self) -> Store:
         """The store, opened anew if its file has been removed or replaced."""
@@ -40,14 +42,14 @@ class Recorder:
             self.store = Store.open(self.home, wait_s=LOCK_WAIT_S)
             self.store.execute("PRAGMA cache_size = -1000")
             self._inode = self.home.database.stat().st_ino
+            if self._printed_seq is None:
+                self._printed_seq = audit.last_seq(self.store)
         return self.store
 
     def commit(self, news: Iterable[Note | Page], write: Callable[[Store], None], *, durable: bool) -> bool:
         """One transaction. If it fails, the pages go directly and the entries wait for the next."""
         now = time.time()
         fresh = [(now, item if isinstance(item, Note) else item.as_json()) for item in news]
-        for _, item in fresh if self.echo else ():
-            _print(now, item)
         try:
             store = self.connect()
             with store.transaction(durable=durable or bool(fresh or self._backlog)):
@@ -63,6 +65,8 @@ class Recorder:
                 fresh.append((now, self._complain(error)))
             self.trouble = str(error)
             for _, item in fresh:
+                if self.echo:
+                    _print_unstored(now, item)
                 if not isinstance(item, Note):
                     self.courier.send_directly(item)
             self._backlog.extend(fresh)
@@ -70,12 +74,22 @@ class Recorder:
             return False
         self.trouble = None
         self._backlog.clear()
+        if self.echo:
+            with suppress(*STORE_ERRORS):
+                self._print_new_entries(store)
         return True
 
     def close(self) -> None:
         if self.store is not None:
             self.store.close()
             self.store = None
+
+    def _print_new_entries(self, store: Store) -> None:
+        """From the log itself, since workers and people write to it too."""
+        if (last := audit.last_seq(store)) != self._printed_seq:
+            for entry in audit.entries(store, after_seq=self._printed_seq or 0, before_seq=last + 1):
+                _say(telling.line(entry.time, entry.daemon, entry.kind, entry.data), sys.stdout)
+            self._printed_seq = last
 
     def _complain(self, error: Exception) -> dict[str, Any]:
         text = (
@@ -86,7 +100,7 @@ class Recorder:
         return Page("store", "The supervisor cannot write its records", text, "nervous doctor").as_json()
 
 
-def _print(now: float, item: Note | dict[str, Any]) -> None:
+def _print_unstored(now: float, item: Note | dict[str, Any]) -> None:
     if isinstance(item, Note):
         line = telling.line(format_time(now), item.daemon, item.kind, item.data)
     else:
