@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from nervous.errors import NervousError
-from pod_server import events, learning, observations, sources
+from pod_server import events, learning, links, observations, resources, sources
 from pod_server.model import (
     STARTING_CERTAINTY,
     Cause,
     Direction,
     Event,
     Json,
+    Ref,
     SignalType,
     ValidationType,
     compact_json,
@@ -72,11 +73,7 @@ def save(pod: Pod, draft: Draft) -> tuple[Event, Event | None]:
     store(pod, event)
     _record(pod, event, Cause.SAVED if before else Cause.CREATED)
     if not before:
-        for table, key, signal_type in _MENTIONS:
-            pod.run(
-                f"UPDATE {table} SET {signal_type} = ?3 WHERE pod = ?1 AND {key} = ?2 AND {signal_type} IS NULL",
-                *event.ref,
-            )
+        _adopt(pod, event.ref)
     return event, before
 
 
@@ -109,6 +106,19 @@ def store(pod: Pod, event: Event) -> None:
     index.update(pod, event.position, _indexed_terms(pod, event), new_terms)
     row = [compact_json(event.meta) if name == "meta" else getattr(event, name) for name in events.COLUMNS]
     pod.run(_INSERT, *row, " ".join(new_terms))
+
+
+def _adopt(pod: Pod, ref: Ref) -> None:
+    """Give a new event the rows that named its key before it had a type."""
+    adopted = 0
+    for table, key, signal_type in _MENTIONS:
+        statement = f"UPDATE {table} SET {signal_type} = ?3 WHERE pod = ?1 AND {key} = ?2 AND {signal_type} IS NULL"
+        adopted += pod.run(statement, *ref).rowcount
+    if adopted:
+        # Other rows may have named it with its type. Together they can repeat each other, or close a circle.
+        links.reconcile(pod, ref)
+        for attached in list(resources.select(pod, *ref)):
+            resources.keep(pod, attached)
 
 
 def _indexed_terms(pod: Pod, event: Event) -> set[str]:

@@ -55,6 +55,16 @@ def remove(pod: Pod, link: Link) -> list[Link]:
     return removed
 
 
+def reconcile(pod: Pod, ref: Ref) -> None:
+    """Add an event's links again, in their order, so that the rules of `add` hold among them."""
+    own = list(select(pod, f"AND ({_FROM} OR {_TO})", *ref, *ref))
+    for link in own:
+        remove(pod, link)
+    for link in own:
+        if link.source != link.target:
+            add(pod, link)
+
+
 def lineage(pod: Pod, ref: Ref) -> list[Ref]:
     """Everything that replaces an event, however indirectly, and then the event. Each comes after its successors."""
     ordered: list[Ref] = []

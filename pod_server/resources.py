@@ -26,9 +26,13 @@ def attach(pod: Pod, event: Ref, resource_type: str, resource: Json) -> Json:
         "resource": resource,
         "created_at": pod.now,
     }
+    keep(pod, attached)
+    return attached
+
+
+def keep(pod: Pod, attached: Json) -> None:
     _remove(pod, attached)
     pod.insert("resources", attached)
-    return attached
 
 
 def select(

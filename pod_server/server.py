@@ -1,39 +1,36 @@
 """The service as an MCP server. The SDK's low-level class leaves schemas and argument checks to us."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import mcp_types as types
 from anyio.to_thread import run_sync
+from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from nervous import __version__
 from nervous.errors import NervousError
 from nervous.text import one_line, suggest
-from pod_server import limits, prompt
-from pod_server.keys import OWNER, Caller
+from pod_server import prompt
+from pod_server.keys import Caller
 from pod_server.model import Json, compact_json
 from pod_server.service import Service
 from pod_server.tools.toolbox import Effect, Tool
 
 Context = ServerRequestContext[Any]
 
-CHANNEL = "nervous.channel"
 _RESOURCE_NOT_FOUND = -32002
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Channel:
-    """Who is calling, and the largest reply that will reach them. Over HTTP it rides in the ASGI scope."""
+    """Who is calling, and the largest reply that will reach them."""
 
     caller: Caller
     reply_bytes: int
-
-
-STDIO = Channel(OWNER, limits.STDIO_REPLY_BYTES)
 
 
 def call_tool(service: Service, channel: Channel, name: str, arguments: Json) -> Json:
@@ -53,18 +50,21 @@ def call_tool(service: Service, channel: Channel, name: str, arguments: Json) ->
     return {"content": [{"type": "text", "text": message}], "isError": True}
 
 
-def build(service: Service, user_id: str | None = None) -> Server[Any]:
-    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_describe(tool) for tool in service.tools_for(_channel(context).caller)])
+def build(service: Service, channel_of: Callable[[Context], Channel], user_id: str | None = None) -> Server[Any]:
+    """`channel_of` is the transport's word on who sent a request."""
 
-    async def on_call_tool(context: Context, params: types.CallToolRequestParams) -> Any:
-        return await run_sync(call_tool, service, _channel(context), params.name, params.arguments or {})
+    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_describe(tool) for tool in service.tools_for(channel_of(context).caller)])
+
+    async def on_call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        result = await run_sync(call_tool, service, channel_of(context), params.name, params.arguments or {})
+        return types.CallToolResult.model_validate(result)
 
     async def list_resources(context: Context, _: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(
             resources=[
                 types.Resource(uri=each.uri, name=each.name, description=each.description, mime_type=each.mime_type)
-                for each in service.resources_for(_channel(context).caller)
+                for each in service.resources_for(channel_of(context).caller)
             ]
         )
 
@@ -72,7 +72,7 @@ def build(service: Service, user_id: str | None = None) -> Server[Any]:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
-        known = {each.uri: each for each in service.resources_for(_channel(context).caller)}
+        known = {each.uri: each for each in service.resources_for(channel_of(context).caller)}
         if not (resource := known.get(params.uri)):
             message = f"No resource `{one_line(params.uri, 80)}` is open to this caller. {suggest(params.uri, known)}"
             raise MCPError(_RESOURCE_NOT_FOUND, message)
@@ -111,11 +111,6 @@ def build(service: Service, user_id: str | None = None) -> Server[Any]:
     )
     server.middleware.clear()  # Tracing, which nothing here collects.
     return server
-
-
-def _channel(context: Context) -> Channel:
-    channel: Channel = STDIO if context.request is None else context.request.scope[CHANNEL]
-    return channel
 
 
 def _check_size(name: str, size_bytes: int, limit_bytes: int) -> None:

@@ -29,7 +29,7 @@ class Service:
         self.home = home
         self.database = Database(home.pod_database)
         self.tools = {tool.name: tool for box in TOOLBOXES for tool in box.tools if tool_set.has(tool)}
-        self._resources = [resource for box in TOOLBOXES for resource in box.resources]
+        self._resources = [resource for box in TOOLBOXES for resource in box.resources if tool_set is ToolSet.ALL]
 
     def tools_for(self, caller: Caller) -> list[Tool]:
         return [tool for tool in self.tools.values() if not _objection(caller, tool)]

@@ -104,6 +104,9 @@ def export(pod: Pod) -> Json:
 
 def check(document: Any) -> Json:
     """An export with every field checked, as strictly as if a tool had been given it."""
+    match document:  # The whole reply of export_pod, as curl or the Inspector saves it.
+        case {"result": {"structuredContent": inner}} | {"structuredContent": inner}:
+            document = inner
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise NervousError("This is not an export of a pod. Make one with `nervous pod export USER_ID`.")
     version = Parameter("format_version", int, Arg(minimum=1)).check(document.get("format_version"))

@@ -27,102 +27,18 @@ TIME_WORDS = _words("""
 """)
 
 # Forms that no suffix rule finds. Those that are also other words (left, saw, bit, rose) are not here.
-IRREGULAR = {
-    form: forms[0]
-    for forms in map(
-        str.split,
-        [
-            "\n        become became",
-            " begin began begun",
-            " break broke broken",
-            " bring brought",
-            " build built",
-            " buy bought",
-            " catch caught",
-            "\n        choose chose chosen",
-            " come came",
-            " deal dealt",
-            " dig dug",
-            " draw drew drawn",
-            " drink drank",
-            " drive drove driven",
-            "\n        eat ate eaten",
-            " fall fell fallen",
-            " feed fed",
-            " feel felt",
-            " fight fought",
-            " find found",
-            " fly flew flown",
-            "\n        forget forgot forgotten",
-            " freeze froze frozen",
-            " get got gotten",
-            " give gave given",
-            " go went gone goes",
-            "\n        grow grew grown",
-            " hang hung",
-            " hear heard",
-            " hide hid hidden",
-            " hold held",
-            " keep kept",
-            " know knew known",
-            " lead led",
-            "\n        learn learnt",
-            " lend lent",
-            " lose lost",
-            " make made",
-            " mean meant",
-            " meet met",
-            " pay paid",
-            " ride rode ridden",
-            " run ran",
-            "\n        say said",
-            " see seen",
-            " seek sought",
-            " sell sold",
-            " send sent",
-            " shoot shot",
-            " show shown",
-            " sing sang sung",
-            " sit sat",
-            "\n        sleep slept",
-            " speak spoke spoken",
-            " spend spent",
-            " stand stood",
-            " steal stole stolen",
-            " stick stuck",
-            " swim swam",
-            "\n        take took taken",
-            " teach taught",
-            " tell told",
-            " think thought",
-            " throw threw thrown",
-            " understand understood",
-            "\n        wake woke woken",
-            " wear wore worn",
-            " win won",
-            " write wrote written",
-            " child children",
-            " foot feet",
-            " knife knives",
-            "\n        life lives",
-            " man men",
-            " mouse mice",
-            " person people",
-            " tooth teeth",
-            " wife wives",
-            " woman women",
-            " index indices",
-            "\n        favorite favourite fave fav",
-            " color colour",
-            " behavior behaviour",
-            " center centre",
-            " theater theatre",
-            "\n        mother mom mum",
-            " father dad",
-            " picture pic pics",
-            " repository repo repos",
-            " configuration config\n        ",
-        ],
-    )
-    for form in forms[1:]
-}
+_FORMS = _words("""
+    become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
+    choose/chose/chosen come/came deal/dealt dig/dug draw/drew/drawn drink/drank drive/drove/driven eat/ate/eaten
+    fall/fell/fallen feed/fed feel/felt fight/fought find/found fly/flew/flown forget/forgot/forgotten
+    freeze/froze/frozen get/got/gotten give/gave/given go/went/gone/goes grow/grew/grown hang/hung hear/heard
+    hide/hid/hidden hold/held keep/kept know/knew/known lead/led learn/learnt lend/lent lose/lost make/made mean/meant
+    meet/met pay/paid ride/rode/ridden run/ran say/said see/seen seek/sought sell/sold send/sent shoot/shot show/shown
+    sing/sang/sung sit/sat sleep/slept speak/spoke/spoken spend/spent stand/stood steal/stole/stolen stick/stuck
+    swim/swam take/took/taken teach/taught tell/told think/thought throw/threw/thrown understand/understood
+    wake/woke/woken wear/wore/worn win/won write/wrote/written child/children foot/feet knife/knives life/lives man/men
+    mouse/mice person/people tooth/teeth wife/wives woman/women index/indices favorite/favourite/fave/fav color/colour
+    behavior/behaviour center/centre theater/theatre mother/mom/mum father/dad picture/pic/pics repository/repo/repos
+    configuration/config
+""")
+IRREGULAR = {form: base for base, *forms in (each.split("/") for each in _FORMS) for form in forms}

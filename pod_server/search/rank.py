@@ -15,19 +15,19 @@ POINTS_PER_UNIT = 64
 # Shares of a word's rarity.
 IN_KEY = 1.4
 RAMBLING = 0.7
-OTHER_FORM = 0.8
-ON_TOPIC = 0.85
+OTHER_FORM = 0.85
+ON_TOPIC = 0.95
 OF_TYPE = 0.4
-ANSWERS = 0.95
-SAME_SPEAKER_NEXT = 0.62
-WITHIN_2, WITHIN_4, WITHIN_14 = 0.52, 0.32, 0.11
+ANSWERS = 0.8
+SAME_SPEAKER_NEXT = 0.52
+WITHIN_2, WITHIN_4, WITHIN_14 = 0.42, 0.27, 0.1
 
 # Shares of the square root of the whole question's weight.
 WHOLE_KEY = 2.0
 CERTAINTY = 0.25
 ONLY_SPEAKER, FIRST_SPEAKER = 1.0, 0.45
 SUBSTANTIAL = 0.2
-ASKS_WHEN, NAMES_A_YEAR = 0.75, 0.38
+ASKS_WHEN, NAMES_A_YEAR = 0.6, 0.35
 
 
 @dataclass(frozen=True, slots=True)

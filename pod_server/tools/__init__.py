@@ -1,6 +1,6 @@
 """The tools and resources, by group. A new group is a module with a `toolbox`, added to the list here."""
 
-from pod_server.tools import context, graph, read, write
+from pod_server.tools import context, fleet, graph, read, write
 from pod_server.tools.toolbox import Toolbox
 
 TOOLBOXES: tuple[Toolbox, ...] = (
@@ -8,4 +8,5 @@ TOOLBOXES: tuple[Toolbox, ...] = (
     write.toolbox,
     graph.toolbox,
     context.toolbox,
+    fleet.toolbox,
 )

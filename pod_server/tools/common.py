@@ -41,15 +41,11 @@ def place(cursor: str | None) -> int:
 
 def page_from(name: str, placed: Iterable[tuple[int, Json]], limit: int) -> Json:
     """A page of items, each given with the place from which a later page would begin with it."""
-    items: list[Json] = []
-    size_bytes = 0
-    for start, item in placed:
-        if len(items) < limit:
-            size_bytes += len(compact_json(item).encode())
-        if len(items) == limit or (items and size_bytes > limits.PAGE_BYTES):
-            return {name: items, "next_cursor": f"{_CURSOR_PREFIX}{start}"}
-        items.append(item)
-    return {name: items, "next_cursor": None}
+    ahead = list(islice(placed, limit + 1))
+    items = [item for _, item in ahead[:limit]]
+    while len(items) > 1 and (size_bytes := len(compact_json(items).encode())) > limits.PAGE_BYTES:
+        del items[max(1, len(items) * limits.PAGE_BYTES // size_bytes) :]
+    return {name: items, "next_cursor": f"{_CURSOR_PREFIX}{ahead[len(items)][0]}" if len(ahead) > len(items) else None}
 
 
 def page(name: str, items: Iterable[Item], limit: int, cursor: str | None, render: Callable[[Item], Json]) -> Json:

@@ -90,7 +90,7 @@ def get_life_context(pod: Pod, context_type: OneOrAll = None, limit: Limit = 20,
     return _current(pod, ContextKind.LIFE, context_type, limit, cursor)
 
 
-@toolbox.pod(Effect.WRITES, core=True)
+@toolbox.pod(Effect.WRITES)
 def link_resource(
     pod: Pod,
     key: Key,

@@ -21,11 +21,13 @@ from starlette.types import Message, Receive, Scope, Send
 from nervous.errors import NervousError
 from pod_server import limits
 from pod_server.keys import Caller
-from pod_server.server import CHANNEL, Channel
+from pod_server.server import Channel, Context, build
+from pod_server.service import Service
 from pod_server.transports import messages
 from pod_server.transports.door import Door
 from pod_server.transports.messages import Refusal
 
+_CHANNEL = "nervous.channel"
 _PATHS = ("/mcp", "/sse")  # Some SSE clients add /sse by themselves.
 _SSE_MESSAGES = "/mcp/messages"
 _REFUSAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "GET, POST"}, 429: {"Retry-After": "1"}}
@@ -54,7 +56,7 @@ class App:
         scope, path = request.scope, request.scope["path"].rstrip("/")
         # The SDK lets only the user who opened an SSE stream post to it.
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=repr(caller), scopes=[]))
-        scope[CHANNEL] = Channel(caller, limits.SSE_REPLY_BYTES if path == _SSE_MESSAGES else limits.HTTP_REPLY_BYTES)
+        scope[_CHANNEL] = Channel(caller, limits.SSE_REPLY_BYTES if path == _SSE_MESSAGES else limits.HTTP_REPLY_BYTES)
         if path not in (*_PATHS, _SSE_MESSAGES):
             raise Refusal(404, "Nothing is served here. The pod is at /mcp.")
         if request.method == "POST":
@@ -76,7 +78,9 @@ class App:
             self._streams[caller] -= 1
 
 
-def serve(server: Server[Any], door: Door, host: str, port: int, announce: Callable[[str], None]) -> None:
+def serve(
+    service: Service, user_id: str | None, door: Door, host: str, port: int, announce: Callable[[str], None]
+) -> None:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address[:2], family=family)
@@ -84,7 +88,7 @@ def serve(server: Server[Any], door: Door, host: str, port: int, announce: Calla
         raise NervousError(f"Cannot listen on {host} port {port}: {error}. Choose another --host or --port.") from None
     # asyncio sets this only on sockets that it made; without it every reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = App(server, door)
+    app = App(build(service, _channel_of, user_id), door)
     config = uvicorn.Config(
         app, lifespan="off", ws="none", log_level="warning", server_header=False, timeout_graceful_shutdown=3
     )
@@ -96,6 +100,14 @@ def serve(server: Server[Any], door: Door, host: str, port: int, announce: Calla
 
     with listener:
         anyio.run(run)
+
+
+def _channel_of(context: Context) -> Channel:
+    """Who the door let in. A message that did not come through it is nobody's."""
+    if context.request is None:
+        raise NervousError("This request carries no key.")
+    channel: Channel = context.request.scope[_CHANNEL]
+    return channel
 
 
 def _wants_old_sse(request: Request) -> bool:
@@ -112,10 +124,7 @@ async def _checked_body(request: Request) -> Receive:
         raw += chunk
         if len(raw) > limits.REQUEST_BYTES:
             raise messages.too_large()
-    message = messages.parse(bytes(raw))
-    if "jsonrpc" not in message and "id" not in message and not str(message.get("method")).startswith("notifications/"):
-        message["id"] = 1
-    body = json.dumps({"jsonrpc": "2.0"} | message).encode()
+    body = json.dumps(messages.parse(bytes(raw))).encode()
     headers = MutableHeaders(scope=request.scope)
     headers["content-length"] = str(len(body))
     headers["content-type"] = "application/json"

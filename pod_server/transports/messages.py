@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from nervous.text import one_line
 from pod_server import limits
 from pod_server.arguments import nests_past
 from pod_server.model import Json
@@ -14,6 +15,7 @@ INVALID_REQUEST = -32600
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{1,100}")'
 _LEADING_ID = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[^"]*"\s*,)*\s*' + _ID)
 _TRAILING_ID = re.compile(_ID + rb'(?:\s*,\s*"\w+"\s*:\s*"[^"]*")*\s*\}\s*\Z')
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
 
 
 class Refusal(Exception):
@@ -29,6 +31,7 @@ def too_large(head: bytes = b"", tail: bytes = b"") -> Refusal:
 
 
 def parse(raw: bytes) -> Json:
+    """The message, with the `jsonrpc` and `id` that a call typed by hand leaves out."""
     if len(raw) > limits.REQUEST_BYTES:
         raise too_large(raw, raw)
     try:
@@ -45,20 +48,37 @@ def parse(raw: bytes) -> Json:
         raise Refusal(400, text, request_id=_find_id(raw, raw))
     if not isinstance(message, dict):
         raise Refusal(400, "A request is one JSON object, with a `method`. Batches are not served.")
-    return message
+    if _SURROGATE.search(raw):
+        _refuse_broken_characters(message, raw)
+    if "jsonrpc" not in message and "id" not in message and not str(message.get("method")).startswith("notifications/"):
+        message["id"] = 1
+    return {"jsonrpc": "2.0"} | message
 
 
 def is_request(message: Json) -> bool:
     """Whether the message awaits a reply, as a notification or a response does not."""
     method, request_id = message.get("method"), message.get("id")
-    if isinstance(method, str) and type(request_id) in (int, str):
+    reply_id = request_id if type(request_id) in (int, str) else None
+    if message["jsonrpc"] != "2.0" or not isinstance(message.get("params"), dict | None):
+        raise Refusal(400, 'A request\'s `jsonrpc` is "2.0", and its `params` is an object.', request_id=reply_id)
+    if isinstance(method, str) and reply_id is not None:
         return True
     if request_id is None and isinstance(method, str) and ("id" not in message or method.startswith("notifications/")):
         return False
     if "method" not in message and ("result" in message or "error" in message):
         return False
     text = "A request needs a `method` that is a string, and an `id` that is a string or a whole number."
-    raise Refusal(400, text, request_id=request_id if type(request_id) in (int, str) else None)
+    raise Refusal(400, text, request_id=reply_id)
+
+
+def _refuse_broken_characters(message: Json, raw: bytes) -> None:
+    """JavaScript leaves half an emoji where it cuts a string short, of which the SDK says only "Parse error"."""
+    try:
+        json.dumps(message, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        before = one_line(error.object[max(0, error.start - 30) : error.start])
+        text = f"The request has half of a character (a lone surrogate) after `{before}`. Remove it."
+        raise Refusal(400, text, PARSE_ERROR, _find_id(raw, raw)) from None
 
 
 def _find_id(head: bytes, tail: bytes) -> Any:

@@ -18,12 +18,16 @@ from mcp.server.stdio import stdio_server
 
 from nervous.errors import NervousError
 from pod_server import limits
+from pod_server.keys import OWNER
 from pod_server.model import Json, compact_json
-from pod_server.server import STDIO, call_tool
+from pod_server.server import Channel, build, call_tool
 from pod_server.service import Service
 from pod_server.transports import messages
 from pod_server.transports.messages import Refusal
 
+_CHANNEL = Channel(OWNER, limits.STDIO_REPLY_BYTES)
+_REQUEST_FIELDS = ("jsonrpc", "id", "method", "params")
+_PROTOCOL_META = "io.modelcontextprotocol/"
 _RESULT_FIELDS = ("content", "structuredContent", "isError")
 
 
@@ -38,7 +42,9 @@ class Relay:
         self._thread.start()
 
     def tell(self, message: Json) -> None:
-        self._loop.call_soon_threadsafe(self._lines.put_nowait, json.dumps(message))
+        # With a stray `error` field the SDK would take a request for a response, and never answer it.
+        line = json.dumps({name: value for name, value in message.items() if name in _REQUEST_FIELDS})
+        self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
 
     def ask(self, request: Json) -> Json:
         self.tell(request)
@@ -84,7 +90,7 @@ class Session:
         envelope = _tool_call_envelope(message)
         if envelope is not None and envelope == self._accepted_envelope:
             params = message["params"]
-            result = call_tool(self._service, STDIO, params["name"], params.get("arguments", {}))
+            result = call_tool(self._service, _CHANNEL, params["name"], params.get("arguments", {}))
             return {"jsonrpc": "2.0", "id": message["id"], "result": result | self._wrapping}
         reply = self._relay.ask(message)
         if envelope is not None and "result" in reply:
@@ -93,7 +99,8 @@ class Session:
         return reply
 
 
-def serve(service: Service, server: Server[Any]) -> None:
+def serve(service: Service, user_id: str | None) -> None:
+    server = build(service, lambda context: _CHANNEL, user_id)
     source, sink = sys.stdin.buffer, sys.stdout.buffer
     with closing(Relay(server)) as relay, redirect_stdout(sys.stderr), suppress(BrokenPipeError):
         session = Session(service, relay)
@@ -122,6 +129,9 @@ def _tool_call_envelope(request: Json) -> Json | None:
     """All of a well-formed tool call that the SDK would judge: what is left without the tool and its arguments."""
     match request:
         case {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": str(), **rest}}:
-            if isinstance(rest.pop("arguments", {}), dict):
+            meta = rest.pop("_meta", {})
+            if isinstance(rest.pop("arguments", {}), dict) and isinstance(meta, dict):
+                # The rest of `_meta` is the client's own, such as a progress token, and differs in every call.
+                rest["_meta"] = {name: meta[name] for name in meta if name.startswith(_PROTOCOL_META)}
                 return cast(Json, rest)
     return None

@@ -4,9 +4,11 @@ import http.client
 import json
 import os
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
+from nervous.home import Home
+from pod_server.service import Service
 from tests.support.tools import NERVOUS, TOOL_PATH, wait_for
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -23,6 +25,37 @@ def pod_command(home, *arguments, stdin=b""):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+class LocalPod:
+    """One pod's tools as methods, without a transport: `pod.get_events(limit=5)`."""
+
+    def __init__(self, home, user_id="ana"):
+        self.service, self.user_id = Service(Home(home)), user_id
+
+    def __getattr__(self, tool):
+        return lambda **arguments: json.loads(
+            json.dumps(self.service.call(tool, {"user_id": self.user_id} | arguments))
+        )
+
+    def save(self, key, gloss=None, **fields):
+        return self.save_event(**{"key": key, "gloss": gloss, "signal_type": "claim", "value": 0.8} | fields)["event"]
+
+    def learn(self, key, direction, magnitude, **fields):
+        return self.apply_learning(key=key, error_direction=direction, error_magnitude=magnitude, **fields)["event"]
+
+    def link(self, source, relationship, target, **fields):
+        return self.link_events(source_key=source, relationship=relationship, target_key=target, **fields)
+
+    def find(self, query, **fields):
+        return keys_of(self.get_relevant_context(query=query, **fields)["results"])
+
+    def close(self):
+        self.service.database.close()
+
+
+def keys_of(events):
+    return [event["key"] for event in events]
 
 
 class StdioClient:
@@ -65,11 +98,13 @@ class HttpServer:
     def __init__(self, home, url):
         self.home, self.url = home, url
 
-    def key(self, name, *options):
-        return pod_command(self.home, "key", "add", name, *options).stdout.removesuffix("\n")
+    def key(self, *options, name=None):
+        added = pod_command(self.home, "key", "add", name or os.urandom(4).hex(), *options)
+        assert added.returncode == 0, added.stderr
+        return added.stdout.removesuffix("\n")
 
     def connect(self):
-        return closing(http.client.HTTPConnection("127.0.0.1", urlsplit(self.url).port))
+        return closing(http.client.HTTPConnection(urlsplit(self.url).netloc))
 
     def post(self, key, body, headers=(), path="/mcp"):
         """The status and the JSON of the reply."""
@@ -91,7 +126,7 @@ class HttpServer:
 @contextmanager
 def http_server(home, *options):
     """A server on a free port, and a key that reaches everything as `admin`."""
-    admin = HttpServer(home, None).key(f"admin-{os.urandom(4).hex()}")
+    admin = HttpServer(home, None).key()
     command = [NERVOUS, "pod", "serve", "--http", "--port", "0", *options]
     log = home / "server.log"
     with log.open("w") as errors, subprocess.Popen(command, env=environment(home), stderr=errors) as process:
@@ -103,3 +138,25 @@ def http_server(home, *options):
         finally:
             process.terminate()
     assert "Traceback" not in log.read_text(), log.read_text()
+
+
+@asynccontextmanager
+async def sdk_client(transport, server, key=None, mode="auto"):
+    """The Python SDK's client on `stdio`, `http` or `sse`."""
+    from mcp import Client, StdioServerParameters
+    from mcp.client.sse import sse_client
+    from mcp.client.streamable_http import streamable_http_client
+    from mcp.shared._httpx_utils import create_mcp_http_client
+
+    headers = {"Authorization": f"Bearer {key or server.admin}"}
+    async with create_mcp_http_client(headers) as web:
+        if transport == "stdio":
+            target = StdioServerParameters(command=NERVOUS, args=["pod", "serve"], env=environment(server.home))
+        else:
+            target = (
+                sse_client(server.url, headers)
+                if transport == "sse"
+                else streamable_http_client(server.url, http_client=web)
+            )
+        async with Client(target, mode=mode) as client:
+            yield client

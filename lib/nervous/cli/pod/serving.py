@@ -50,21 +50,21 @@ def serve(
     for name in ("host", "port", "allow_host", "rate_limit"):
         if not http and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
-    from pod_server import keys, server
+    from pod_server import keys
     from pod_server.transports import door, stdio
     from pod_server.transports import http as web
 
     with open_service(tools) as service, suppress(KeyboardInterrupt):
         with service.database.transaction() as sql:
             has_keys = any(not key.revoked_at for key in keys.listed(sql))
-        mcp_server = server.build(service, user_id and checked_name("--pod", user_id))
+        user_id = user_id and checked_name("--pod", user_id)
         if not http:
-            stdio.serve(service, mcp_server)
+            stdio.serve(service, user_id)
             return
         if not has_keys:
             warn("There is no key yet, so every caller is refused. Make one with `nervous pod key add NAME`.")
         entrance = door.Door(service.database, [host, *allow_host], door.RateLimit(rate_limit))
-        web.serve(mcp_server, entrance, host, port, lambda url: click.echo(f"Serving pods at {url}", err=True))
+        web.serve(service, user_id, entrance, host, port, lambda url: click.echo(f"Serving pods at {url}", err=True))
 
 
 @click.command()

@@ -1,0 +1,123 @@
+"""The supervisor's record, for reading only. The store is imported late, so that pods work where it cannot."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+from nervous.errors import NervousError
+from nervous.home import Home
+from pod_server.arguments import Arg
+from pod_server.model import Json, compact_json
+from pod_server.tools.common import Cursor, Limit, moment_s, page_from, place
+from pod_server.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from nervous.store.database import Store
+
+toolbox = Toolbox("The fleet")
+
+Daemon = Annotated[str | None, Arg("Only this daemon's.")]
+_INCIDENT = Arg("An incident's id.", minimum=1, maximum=10**12)
+# What a daemon said or was told. A damaged entry is raw text, which may hold either.
+_PRIVATE = ("transcript_tail", "log_tail", "damaged")
+
+
+@toolbox.fleet()
+def get_fleet_status(home: Home) -> Json:
+    """The state of each of the `daemons` as of the supervisor's last cycle, and whether cycles have stopped."""
+    with _reading(home) as store:
+        from nervous.store import status
+
+        return _public(status.read(store).as_json())
+
+
+@toolbox.fleet()
+def get_audit_log(
+    home: Home,
+    daemon: Daemon = None,
+    kind: Annotated[str | None, Arg("Only this kind, such as state, snapshot, restart or page.")] = None,
+    incident: Annotated[int | None, _INCIDENT] = None,
+    since: Annotated[str | None, Arg("A time in ISO 8601, or like '2h ago'.")] = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Json:
+    """What the supervisor saw and did, as `entries`, newest first. For a snapshot's content, use get_incident."""
+    with _reading(home) as store:
+        from nervous.store import audit
+
+        found = audit.entries(
+            store,
+            daemon=daemon,
+            kinds=[kind] if kind else (),
+            incident=incident,
+            since=moment_s("since", since) if since else None,
+            before_seq=place(cursor) + 1 if cursor else None,
+            newest_first=True,
+            limit=limit + 1,
+            with_snapshots=False,
+        )
+        return page_from("entries", [(entry.seq, _public(entry.as_json())) for entry in found], limit)
+
+
+@toolbox.fleet()
+def get_incidents(home: Home, daemon: Daemon = None, limit: Limit = 20, cursor: Cursor = None) -> Json:
+    """The `incidents` in which a daemon hung or died, newest first, each with its cause and outcome."""
+    with _reading(home) as store:
+        from nervous.store import incidents
+
+        found = incidents.find(store, daemon=daemon, before_id=place(cursor) + 1 if cursor else None, limit=limit + 1)
+        return page_from("incidents", [(each.id, _public(each.as_json())) for each in found], limit)
+
+
+@toolbox.fleet()
+def get_incident(home: Home, incident: Annotated[int, _INCIDENT]) -> Json:
+    """One `incident` with its `snapshot` of stacks and sockets. What the daemon said or was told is left out."""
+    with _reading(home) as store:
+        from nervous.store import audit, incidents
+
+        found = incidents.get(store, incident)
+        snapshot = audit.snapshot(store, found.snapshot_seq) if found.snapshot_seq else None
+        return _public({"incident": found.as_json(), "snapshot": snapshot})
+
+
+@toolbox.resource("nervous://fleet/status")
+def fleet_status(home: Home) -> str:
+    """The state of each daemon."""
+    return compact_json(get_fleet_status(home))
+
+
+@toolbox.resource("nervous://fleet/audit")
+def audit_log(home: Home) -> str:
+    """The latest entries of the audit log."""
+    return compact_json(get_audit_log(home))
+
+
+@toolbox.resource("nervous://fleet/incidents")
+def latest_incidents(home: Home) -> str:
+    """The latest incidents."""
+    return compact_json(get_incidents(home))
+
+
+@contextmanager
+def _reading(home: Home) -> Iterator["Store"]:
+    try:
+        from nervous.store.database import Store
+
+        with Store.read(home) as store:
+            yield store
+    except (ImportError, OSError, sqlite3.Error) as error:
+        raise NervousError(f"The fleet's record cannot be read here: {error}. Run `nervous doctor`.") from error
+
+
+def _public(fields: Json) -> Json:
+    return {name: _public_value(value) for name, value in fields.items() if name not in _PRIVATE}
+
+
+def _public_value(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _public(value)
+    if isinstance(value, list | tuple):
+        return [_public_value(each) for each in value]
+    # A file name or command line may hold bytes that are not text.
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
