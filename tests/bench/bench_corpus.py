@@ -18,6 +18,9 @@ INDEX_TARGET_TOKENS = 4700
 
 def nervous(home, *arguments):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NERVOUS_")}
+    # An installed copy has its bytecode, and a checkout may not.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    environment["PYTHONPYCACHEPREFIX"] = str(home.root.parent / "bytecode")
     started = time.perf_counter()
     done = run(*arguments, env=environment | {"NERVOUS_HOME": str(home.root)}, check=True)
     return time.perf_counter() - started, done.stdout

@@ -5,10 +5,43 @@ import random
 
 from nervous.corpus import ledger
 
-_PARTS = ["scheduler", "webhook", "replica", "indexer", "gateway", "tokenizer", "migration", "uploader", "notifier", "crawler"]
-_FAULTS = ["timeout", "deadlock", "starvation", "overflow", "leak", "stampede", "drift", "corruption", "throttling", "truncation"]
+_PARTS = [
+    "scheduler",
+    "webhook",
+    "replica",
+    "indexer",
+    "gateway",
+    "tokenizer",
+    "migration",
+    "uploader",
+    "notifier",
+    "crawler",
+]
+_FAULTS = [
+    "timeout",
+    "deadlock",
+    "starvation",
+    "overflow",
+    "leak",
+    "stampede",
+    "drift",
+    "corruption",
+    "throttling",
+    "truncation",
+]
 _CHINESE_PARTS = ["调度器", "网关", "数据库", "索引", "缓存", "队列", "代理", "爬虫", "日志", "证书"]
-_CHINESE_FAULTS = ["连接超时", "死锁", "内存泄漏", "重试风暴", "限流", "截断", "时钟漂移", "磁盘写满", "配置错误", "权限不足"]
+_CHINESE_FAULTS = [
+    "连接超时",
+    "死锁",
+    "内存泄漏",
+    "重试风暴",
+    "限流",
+    "截断",
+    "时钟漂移",
+    "磁盘写满",
+    "配置错误",
+    "权限不足",
+]
 
 
 def english(rng):

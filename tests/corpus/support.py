@@ -65,6 +65,13 @@ def refused(*arguments):
     return str(result.exception) if isinstance(result.exception, NervousError) else result.output
 
 
+def answers(*arguments):
+    """A command may succeed or fail, but not with a traceback."""
+    result = _invoke(arguments)
+    if not isinstance(result.exception, NervousError | SystemExit | None):
+        raise result.exception
+
+
 def pages(home):
     path = home.root / "pages.jsonl"
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []

@@ -10,7 +10,9 @@ import sys
 import pytest
 
 from nervous.corpus import audit, layout, lessons, starter
+from nervous.corpus.findings import findings
 from nervous.corpus.problems import AuditFailed
+from nervous.corpus.seal_check import rulebook_problem
 from nervous.home import Home
 from tests.corpus.support import as_json, edit_lines, fill, logged, new_home, ok, pages, refused, run, section
 from tests.support.tools import NERVOUS, tool
@@ -276,3 +278,21 @@ def test_boot_needs_nothing_that_only_linux_has(filled):
     )
     done = subprocess.run([sys.executable, "-c", script, "boot"], capture_output=True, text=True)
     assert "Lesson number 5." in done.stdout, done.stderr
+
+
+def test_an_edited_rulebook_is_told_by_status_doctor_and_one_page_until_it_is_sealed(fleet):
+    fleet.run("init")
+    fleet.watch()
+    with fleet.home.rulebook.open("a") as rulebook:
+        rulebook.write("# mine\n")
+    assert "nervous corpus seal" in fleet.until_paged("corpus")["body"]
+    status = fleet.run("status", check=False)
+    assert "no agent can boot" in status.stdout + status.stderr
+    assert "needs a new seal" in findings(fleet.home)[0].message
+    assert fleet.run("refresh", check=False).returncode == 1
+    assert len(fleet.pages("corpus")) == 1
+    fleet.run("init")
+    assert rulebook_problem(fleet.home)
+    fleet.run("corpus", "seal")
+    assert rulebook_problem(fleet.home) is None
+    fleet.run("boot")

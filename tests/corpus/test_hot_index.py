@@ -26,12 +26,16 @@ def test_ten_thousand_lessons_fit_by_real_tokenizers_and_every_pattern_is_named(
         assert all(name in indexes[-1] for name in archives.pattern_names(kind))
         assert re.search(r"of 10000 lessons. Left out: 9\d\d\d lessons, 0 pattern names", indexes[-1])
         assert indexes[-1] in ok("boot")
-    words = sorted(tokens.COMMON_WORDS)
+    words = [f" {word}" for word in sorted(tokens.common_words())]
     rng = random.Random(2)
-    samples = [" ".join(archives.noise(random.Random(seed)) for _ in range(5)) for seed in range(20)]
+    # In short runs: the tokenizers take time that grows with the square of a run's length.
+    samples = [
+        " ".join(archives.noise(random.Random(seed))[at : at + 40] for at in range(0, 200, 40)) for seed in range(30)
+    ]
+    samples += [joint.join(style(word[1:]) for word in words[::7]) for joint in " -\n" for style in (str, str.title)]
     samples += [" ".join(make(rng) for _ in range(5)) for make in archives.KINDS.values()]
     counted = [max(counts.values()) for counts in tokenizer.count([*indexes, *samples, "".join(words)])]
-    assert all(1000 < count <= 4700 for count in counted[: len(indexes)]), counted
+    assert all(1500 < count <= 4700 for count in counted[: len(indexes)]), counted
     assert all(count <= tokens.estimate(text) for text, count in zip(indexes + samples, counted, strict=False))
     assert counted[-1] == len(words)
 

@@ -7,16 +7,19 @@ import sys
 import pytest
 
 from nervous.corpus import audit, heads, layout, ledger, lessons
+from nervous.errors import NervousError
+from nervous.home import Home
 from tests.corpus.support import ok, run
 from tests.support.tools import wait_for
 
 WRITER = """
-import itertools, os, sys
+import itertools, os, sys, time
 from nervous.corpus import ledger
 from nervous.home import Home
 
 for number in itertools.count():
     texts = [f"{sys.argv[1]} {number} {part} " + "x" * 3000 for part in range(3 if number % 4 == 3 else 1)]
+    time.sleep(0.002)
     with ledger.writing(Home.find(), "lessons") as writer:
         ids = writer.append_all("lesson", "writer", [{"text": text} for text in texts])
     os.write(1, "".join(f"{id} {text[:-3001]}\\n" for id, text in zip(ids, texts)).encode())
@@ -97,3 +100,25 @@ def test_any_text_stays_on_one_line_of_the_ledger(home):
     lessons.add(home, text, author="ada")
     assert len(layout.ledger_path(home, "lessons").read_text().splitlines()) == 1
     assert audit.verify(home).lessons[0].text == text
+
+
+def test_a_stopped_writer_holds_up_another_only_until_a_deadline(filled):
+    with ledger.writing(filled, "lessons"), pytest.raises(NervousError, match="nothing was written"):
+        ledger.writing(filled, "lessons", wait_s=0.01).__enter__()
+    assert lessons.add(filled, "Next.", author="ada") == 6
+
+
+def test_a_backup_taken_while_writers_run_passes_its_audit(home, tmp_path):
+    acknowledged = tmp_path / "acknowledged"
+    with acknowledged.open("ab") as output:
+        writers = [subprocess.Popen([sys.executable, "-c", WRITER, name], stdout=output) for name in "ab"]
+    try:
+        wait_for(acknowledged.read_text)
+        for number in range(5):
+            before = acknowledged.read_text().count("\n")
+            ok("backup", tmp_path / f"backup-{number}")
+            assert len(audit.verify(Home(tmp_path / f"backup-{number}")).lessons) >= before
+    finally:
+        for writer in writers:
+            writer.kill()
+            writer.wait()

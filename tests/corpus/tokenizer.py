@@ -9,8 +9,8 @@ ENCODINGS = ("o200k_base", "cl100k_base", "gpt2")
 _SCRIPT = """
 const {getEncoding} = require("js-tiktoken");
 const texts = JSON.parse(require("fs").readFileSync(0, "utf8"));
-const counts = name => { const encoding = getEncoding(name); return texts.map(t => encoding.encode(t, [], []).length); };
-console.log(JSON.stringify(process.argv.slice(1).map(counts)));
+const counts = encoding => texts.map(text => encoding.encode(text, [], []).length);
+console.log(JSON.stringify(process.argv.slice(1).map(name => counts(getEncoding(name)))));
 """
 
 

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from nervous.corpus import layout, ledger
 from nervous.errors import NervousError
 from nervous.home import Home
 
@@ -25,8 +26,13 @@ def back_up(home: Home, folder: Path) -> None:
     draft.mkdir(mode=0o700, parents=True)
     try:
         # Each head before what it vouches for: a head may lag its log, and may never lead it.
-        for path in sorted(home.root.iterdir(), key=lambda path: (path == home.corpus, path.name in _DATABASES)):
+        together = {home.corpus, layout.seal_folder(home)}
+        for path in sorted({*home.root.iterdir()} - together, key=lambda path: path.name in _DATABASES):
             _copy(path, draft / path.name)
+        # A ledger that is more than one entry past its head fails the inheritance audit.
+        with ledger.held_still(home):
+            for path in together:
+                _copy(path, draft / path.name)
         draft.replace(folder)
     except BaseException:
         shutil.rmtree(draft, ignore_errors=True)

@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nervous.corpus.layout import FORMAT
 from nervous.corpus.problems import AuditFailed, NewerFormat, damage, newer_format
@@ -21,8 +20,7 @@ _DECODER = json.JSONDecoder()
 Fields = Mapping[str, object]
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """One verified line. `unsealed` means that it was appended after the operator's signature."""
 
     path: Path
@@ -64,7 +62,7 @@ def encode(fields: Fields, previous_hash: str) -> tuple[bytes, str]:
 def decode(line: bytes, path: Path, number: int) -> dict[str, Any]:
     """The fields of a line that matches its own hash."""
     try:
-        fields = _DECODER.decode(line.decode())
+        fields = _DECODER.raw_decode(line.decode())[0]
     except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict):

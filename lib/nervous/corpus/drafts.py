@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from nervous.corpus import audit, ledger, lessons
+from nervous.corpus import audit, ledger, lessons, recent
 from nervous.corpus.chain import Fields
 from nervous.corpus.lessons import Lesson
 from nervous.home import Home
@@ -15,18 +15,29 @@ from nervous.store.incidents import Incident, KnownHang
 from nervous.text import one_line, printable
 
 AUTHOR = "reflex"
-_RULES = {
-    State.FROZEN: "Put a deadline on that wait, so that it ends in an error and not in silence.",
-    State.OVERDUE: "Bound the work that one message may take, and reply or give up when the bound is reached.",
+_DEADLINE = "Put a deadline on that wait, so that it ends in an error and not in silence."
+_BOUND = "Bound the work that one message may take, and reply or give up when the bound is reached."
+# For each kind of cause that a snapshot finds, a failure pattern and the usual cure.
+_BY_KIND = {
+    "socket": ("silent-connection", "Give that request a deadline for the whole reply, and retry when it passes."),
+    "closed": ("dead-poller", "When a connection is closed or its task dies, reconnect or exit."),
+    "pipe": ("blocked-pipe", "Give a child no standard input, read all of its output, and give it a deadline."),
+    "child": ("stuck-child", "Give every child process a deadline, and end it when that passes."),
+    "deadlock": ("deadlock", "Take locks in one order, and with a timeout."),
+    "kernel": ("stuck-in-kernel", "Check that disk or mount, and keep slow storage off the path of a reply."),
+    "stopped": ("stopped-process", "Find what stopped it: a debugger, a signal, or its own use of a terminal."),
+    "busy": ("runaway-work", _BOUND),
 }
 
 
 def is_restarted_hang(incident: Incident) -> bool:
-    hung = incident.state in _RULES and incident.review != "wrong"
+    hung = incident.state in (State.FROZEN, State.OVERDUE) and incident.review != "wrong"
     return hung and incident.action == "restart" and bool(incident.fingerprint)
 
 
-def draft_missing(home: Home, candidates: Iterable[Incident], known: Sequence[Lesson]) -> int:
+def draft_missing(
+    home: Home, candidates: Iterable[Incident], known: Sequence[Lesson], wait_s: float = ledger.LOCK_WAIT_S
+) -> int:
     """Draft a lesson for each hang that has never had one, even a rejected one. Returns how many were wanted."""
     seen = {lesson.fingerprint for lesson in known}
     first_of: dict[str | None, Incident] = {}
@@ -35,7 +46,7 @@ def draft_missing(home: Home, candidates: Iterable[Incident], known: Sequence[Le
             first_of.setdefault(incident.fingerprint, incident)
     if first_of:
         wanted = [_draft(home, incident) for incident in first_of.values()]
-        with ledger.writing(home, lessons.LEDGER) as writer:
+        with ledger.writing(home, lessons.LEDGER, wait_s) as writer:
             # `boot` and `refresh` both come here just after a restart.
             seen = {entry.text("fingerprint") for entry in writer.entries()}
             writer.append_all("draft", AUTHOR, [draft for draft in wanted if draft["fingerprint"] not in seen])
@@ -44,9 +55,12 @@ def draft_missing(home: Home, candidates: Iterable[Incident], known: Sequence[Le
 
 def _draft(home: Home, incident: Incident) -> Fields:
     cause = one_line(incident.cause or incident.evidence, 1000).rstrip(".")
+    pattern, rule = _BY_KIND.get(recent.kind_of_hang(home, incident), ("endless-wait", _DEADLINE))
+    if incident.state is State.OVERDUE:
+        pattern, rule = "overdue-reply", _BOUND
     return {
-        "text": f"{incident.daemon} hung: {cause}. {_RULES[incident.state]}",
-        "pattern": f"hang-{str(incident.fingerprint)[:8]}",
+        "text": f"{incident.daemon} hung: {cause}. {rule}",
+        "pattern": pattern,
         "incident": str(incident.id),
         "fingerprint": incident.fingerprint,
         "cause": cause,

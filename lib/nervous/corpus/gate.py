@@ -19,6 +19,8 @@ from nervous.text import printable
 
 # A command that daemonizes leaves its first pid behind, and may still want its brief.
 _KEEP_BRIEF_S = 86400
+# For the ledger's lock. An agent boots without its lesson sooner than late.
+_DRAFT_WAIT_S = 3
 
 
 def boot(home: Home, daemon: str | None) -> str:
@@ -33,15 +35,17 @@ def boot(home: Home, daemon: str | None) -> str:
     # A restarted agent gets here before the scheduled job does, and needs the lesson most.
     candidates = [*lately.incidents, *([lately.restart.incident] if lately.restart else [])]
     with suppress(*STORE_ERRORS):
-        if drafts.draft_missing(home, candidates, corpus.lessons):
+        if drafts.draft_missing(home, candidates, corpus.lessons, _DRAFT_WAIT_S):
             corpus = replace(corpus, lessons=lessons.fold(audit.entries(home, lessons.LEDGER)))
             drafts.publish(home, corpus.lessons)
     return brief.render(corpus, lately, time.time())
 
 
-def become(home: Home, command: Sequence[str], text: str) -> NoReturn:
+def become(home: Home, command: Sequence[str], text: str, daemon: str | None) -> NoReturn:
     """Replace this process with the agent, so that whatever watches our pid watches it."""
-    environment = {**os.environ, "NERVOUS_BRIEF": str(_save(home, text))}
+    environment = {**os.environ, "NERVOUS_BRIEF": str(_save(home, text))} | (
+        {"NERVOUS_DAEMON": daemon} if daemon else {}
+    )
     sys.stdout.flush()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -1,5 +1,6 @@
 """The whole archive of lessons, within a budget of tokens. The same ledger always gives the same index."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,9 +14,9 @@ from nervous.corpus.seal import Level
 from nervous.corpus.tokens import clip, estimate
 
 NO_PATTERN = "no pattern"
-# The tokens that a lesson's text may take, tried in turn until every pattern has a line.
-_TEXT_WIDTHS = (1500, 300, 200, 140, 100, 80, 64, 52, 44, 36, 30, 25, 20, 16, 12)
-_CROWDED_WIDTH = 300  # The widest, once some lessons must be left out.
+# The tokens that a lesson's text may take: if every lesson then fits, and otherwise.
+_ROOMY_WIDTH = 1500
+_CROWDED_WIDTHS = range(10, 301)
 _NAME_WIDTHS = (400, 60, 48, 40, 36, 32, 28, 24, 20)
 # Under a signature this much is kept for later entries, used or not, so that they never move a sealed line.
 _UNSEALED_SHARE = 0.2
@@ -74,13 +75,16 @@ def _patterns(lessons: Sequence[Lesson]) -> list[_Pattern]:
 
 
 def _fit(patterns: list[_Pattern], room: int) -> _Part:
-    total = sum(len(pattern.lessons) for pattern in patterns)
-    for width in _TEXT_WIDTHS:
-        if _fits((_first_line(pattern, width) for pattern in patterns), room):
-            part = _with_further_lines(patterns, width, room)
-            if part.lessons_shown == total or width <= _CROWDED_WIDTH:
-                return part
-    return _names_only(patterns, room)
+    def too_wide(width: int) -> bool:
+        return not _fits((_first_line(pattern, width) for pattern in patterns), room)
+
+    if not too_wide(_ROOMY_WIDTH):
+        part = _with_further_lines(patterns, _ROOMY_WIDTH, room)
+        if part.lessons_shown == sum(len(pattern.lessons) for pattern in patterns):
+            return part
+    # Bisection ends next to a width that it has tried, so the one that we take is known to fit.
+    fitting = bisect_left(_CROWDED_WIDTHS, True, key=too_wide)
+    return _with_further_lines(patterns, _CROWDED_WIDTHS[fitting - 1], room) if fitting else _names_only(patterns, room)
 
 
 def _with_further_lines(patterns: list[_Pattern], width: int, room: int) -> _Part:
@@ -148,7 +152,7 @@ def _first_line(pattern: _Pattern, width: int) -> str:
 
 
 def _text(lesson: Lesson, width: int) -> str:
-    return clip(quoted(lesson.text, width * 8), width)
+    return clip(quoted(lesson.text, width * 12), width)
 
 
 def _cost(lines: Sequence[str]) -> int:

@@ -7,7 +7,7 @@ always gives a consistent view, and a stopped writer cannot hold up a boot.
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -23,6 +23,7 @@ from nervous.home import Home
 from nervous.times import format_time
 
 LIMIT_BYTES = 256 << 20
+LOCK_WAIT_S = 60
 
 
 @dataclass(frozen=True)
@@ -106,18 +107,27 @@ class Writer:
         self._home, self._name, self._path = home, name, layout.ledger_path(home, name)
         self._seal = manifest.read(home)
         self._head = head = heads.read(home, name)
-        raw = memoryview(read_required(self._path, LIMIT_BYTES, RESTORE_LEDGER))
+        content = read_required(self._path, LIMIT_BYTES, RESTORE_LEDGER)
+        raw = memoryview(content)
         sealed = self._seal.ledgers[name].head
         self._digest = sha256(raw[: sealed.size_bytes])
         whole = self._digest.hexdigest() == sealed.sha256
         self._digest.update(raw[sealed.size_bytes : head.size_bytes])
-        last_line_end = bytes(raw[max(head.size_bytes - 67, 0) : head.size_bytes])
-        whole &= last_line_end == (head.hash.encode() + b'"}\n' if head.entries else b"")
-        if not whole or self._digest.hexdigest() != head.sha256:
+        if not (whole and self._digest.hexdigest() == head.sha256 and self._ends_at_head(content)):
             self.entries()  # The slow way, which names the line.
             raise damage(self._path, 1, "the ledger changed while it was being read")
         self._tail = bytes(raw[head.size_bytes :])
         _refuse_long_tail(self._path, self._tail, head)
+
+    def _ends_at_head(self, content: bytes) -> bool:
+        head = self._head
+        if head.size_bytes > len(content) or content.count(b"\n", 0, head.size_bytes) != head.entries:
+            return False
+        if not head.entries:
+            return head.size_bytes == 0 and head.hash == chain.GENESIS
+        end = head.size_bytes - 1
+        last = chain.decode(content[content.rfind(b"\n", 0, end) + 1 : end], self._path, head.entries)
+        return bool(last["hash"] == head.hash and last["id"] <= head.last_id)
 
     def entries(self) -> list[Entry]:
         return read(self._home, self._name, self._seal).entries
@@ -160,8 +170,36 @@ class Writer:
 
 
 @contextmanager
-def writing(home: Home, name: str) -> Iterator[Writer]:
-    with locked(layout.lock_path(home, name)):
+def writing(home: Home, name: str, wait_s: float = LOCK_WAIT_S) -> Iterator[Writer]:
+    with _locked(home, name, wait_s):
         for abandoned in layout.seal_folder(home).glob(f".{name}.head.*.tmp"):
             abandoned.unlink(missing_ok=True)
         yield Writer(home, name)
+
+
+@contextmanager
+def held_still(home: Home) -> Iterator[None]:
+    """Keep every writer out, so that the ledgers and their seal can be copied or rewritten together."""
+    with ExitStack() as locks:
+        for name in ("seal", *layout.LEDGERS):
+            locks.enter_context(_locked(home, name, LOCK_WAIT_S))
+        yield
+
+
+@contextmanager
+def _locked(home: Home, name: str, wait_s: float) -> Iterator[None]:
+    """With a deadline: one writer that is stopped must not hang every agent that has something to record."""
+    path, deadline = layout.lock_path(home, name), time.monotonic() + wait_s
+    with ExitStack() as lock:
+        while True:
+            try:
+                lock.enter_context(locked(path, wait=False))
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise NervousError(
+                        f"Another process has held {path} for {wait_s:g} seconds, so nothing was written."
+                        " Find it with `lslocks`, then resume or end it."
+                    ) from None
+                time.sleep(0.002)
+        yield

@@ -19,7 +19,7 @@ def quoted(text: str, limit: int = 300) -> str:
         line = line[: limit - 1] + "…"
     if not line.isprintable():
         line = "".join(map(_visible, printable(line)))
-    line = _HEADING_MARKS.sub(lambda found: "\\#" * len(found[0]), line)
+    line = _HEADING_MARKS.sub(r"(\g<0>)", line)
     return _TAG_OPENING.sub(r"\\<", line)
 
 

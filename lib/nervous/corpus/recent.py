@@ -2,13 +2,16 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from nervous.home import Home
-from nervous.store import audit, incidents
+from nervous.store import audit, incidents, journal
 from nervous.store.database import STORE_ERRORS, Store
 from nervous.store.incidents import Incident
+from nervous.store.journal import Phase
 
 SHOWN_INCIDENTS = 5
+SHOWN_OWN_INCIDENTS = 3  # However many the rest of the fleet has had since.
 # After this, a restart that was seen through is history, and not the reason for this boot.
 RESTART_IS_NEWS_S = 3600
 
@@ -31,7 +34,11 @@ def read(home: Home, daemon: str | None) -> Recent:
     try:
         with Store.read(home) as store, store.view():
             latest = incidents.find(store, limit=SHOWN_INCIDENTS)
-            return Recent(tuple(latest), _restart(store, daemon) if daemon else None)
+            if not daemon:
+                return Recent(tuple(latest))
+            own = incidents.find(store, daemon=daemon, limit=20)
+            shown = sorted({*latest, *own[:SHOWN_OWN_INCIDENTS]}, reverse=True)
+            return Recent(tuple(shown), _restart(store, own))
     except (*STORE_ERRORS, ValueError, TypeError) as error:
         return Recent(failure=str(error))
 
@@ -45,12 +52,23 @@ def fingerprint_of(home: Home, incident: str) -> str | None:
         return None
 
 
-def _restart(store: Store, daemon: str) -> Restart | None:
-    own = incidents.find(store, daemon=daemon, limit=20)
-    incident = next((incident for incident in own if incident.action == "restart"), None)
+def kind_of_hang(home: Home, incident: Incident) -> str:
+    """The snapshot's word for it, such as `socket`."""
+    with Store.read(home) as store:
+        return str(_snapshot(store, incident).get("kind", ""))
+
+
+def _restart(store: Store, own: list[Incident]) -> Restart | None:
+    # With nothing to kill, a restart is only logged once its `start` command, which may be us, is running.
+    under_way = {restart.incident for restart in journal.unfinished(store) if restart.phase is not Phase.DECIDED}
+    incident = next((incident for incident in own if incident.action == "restart" or incident.id in under_way), None)
     if incident is None or (incident.closed_at and time.time() - incident.closed_at > RESTART_IS_NEWS_S):
         return None
-    snapshot = (audit.snapshot(store, incident.snapshot_seq) if incident.snapshot_seq else None) or {}
+    snapshot = _snapshot(store, incident)
     readings = snapshot.get("readings")
     turn = readings.get("turn") if isinstance(readings, dict) else None
     return Restart(incident, tuple(map(str, snapshot.get("waiting") or ())), str(turn or ""))
+
+
+def _snapshot(store: Store, incident: Incident) -> dict[str, Any]:
+    return (audit.snapshot(store, incident.snapshot_seq) if incident.snapshot_seq else None) or {}

@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -13,7 +13,7 @@ from nervous.corpus.heads import Head
 from nervous.corpus.manifest import MARK_LENGTH, Manifest, SealedLedger
 from nervous.corpus.problems import AuditFailed, NewerFormat
 from nervous.errors import NervousError
-from nervous.files import locked, read_bytes, write_atomically
+from nervous.files import read_bytes, write_atomically
 from nervous.home import Home
 from nervous.text import one_line
 
@@ -126,9 +126,7 @@ def _salvage(home: Home, name: str, sealed: Manifest) -> Salvage:
 def carry_out(home: Home, agreed: Sequence[Salvage], key: Path | None) -> list[Path]:
     """Rewrite the ledgers as planned, and the seal's record of them. Returns where the originals are kept."""
     seal.require_key(home, key)
-    with ExitStack() as locks:
-        for name in ("seal", *layout.LEDGERS):
-            locks.enter_context(locked(layout.lock_path(home, name)))
+    with ledger.held_still(home):
         if plan(home) != list(agreed):
             raise NervousError("The ledgers changed in the meantime, so nothing was done. Run the repair again.")
         sealed = manifest.read(home)

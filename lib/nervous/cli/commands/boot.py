@@ -1,3 +1,5 @@
+import gc
+
 import click
 
 from nervous.home import Home
@@ -19,11 +21,13 @@ def command(daemon: str | None, also_print: bool, quiet: bool, agent: tuple[str,
     After a pass, COMMAND takes over this process, with the brief's path in $NERVOUS_BRIEF. After a failure there is
     no brief and no command: the file and line are named, logged and paged, and the exit status is 1.
     """
+    gc.disable()  # A large archive is many objects and no cycles, and this process is about to end.
+    click.get_current_context().call_on_close(gc.enable)
     from nervous.corpus import gate, inputs
 
-    home = Home.existing()
-    brief = gate.boot(home, inputs.name(daemon, "daemon's name") or None)
+    home, daemon = Home.existing(), inputs.name(daemon, "daemon's name") or None
+    brief = gate.boot(home, daemon)
     if also_print or not (agent or quiet):
         click.echo(brief.encode(), nl=False)
     if agent:
-        gate.become(home, agent, brief)
+        gate.become(home, agent, brief, daemon)

@@ -29,13 +29,14 @@ def seal(key: Path | None) -> None:
 
     Without --key the seal is by hash. A damaged ledger is refused. `nervous corpus diff` shows what would be sealed.
     """
-    from nervous.corpus import alarm, inputs
+    from nervous.corpus import alarm, drafts, inputs
     from nervous.corpus.seal import make
 
     inputs.require_person("seal the corpus")
     home = Home.existing()
     made = make(home, key)
     alarm.all_clear(home)
+    drafts.publish_soon(home)
     for change in made.changes:
         say(change)
     say(f"Sealed, and signed by {made.seal.signer}." if key else "Sealed by hash.")
