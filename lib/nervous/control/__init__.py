@@ -1,1 +1,1 @@
-"""What a person does to the fleet: arm, start, rehearse a restart, back up."""
+"""What a person does to the fleet: arm, start, rehearse a restart."""

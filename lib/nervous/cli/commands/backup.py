@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from nervous.cli.output import say
-from nervous.control.backup import back_up
+from nervous.backup import back_up
 from nervous.home import Home
 
 
