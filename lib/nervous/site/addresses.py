@@ -26,6 +26,10 @@ def hang(fingerprint: str) -> str:
     return f"hangs/{slug(fingerprint)}.html"
 
 
+def sim_anchor(file: str, own: bool) -> str:
+    return f"{'own' if own else 'shipped'}-{slug(file.removesuffix('.yaml').removeprefix('sims/'))}"
+
+
 def numbered(first: str, number: int) -> str:
     """A later page of a list. No slug has a dot, so this cannot be some other thing's address."""
     return first if number == 1 else f"{first.removesuffix('.html')}.{number}.html"

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nervous.corpus import lessons
+from nervous.reflex import describe
 from nervous.reflex.policy import Mode, State
 from nervous.site import addresses
 from nervous.site.sources import Sources
 from nervous.site.wording import count, sentence
 from nervous.store.status import DaemonStatus, FleetStatus
+from nervous.text import one_line
 
 _ONE_BY_ONE = 3  # more daemons than this in the same trouble share a line
 _MOST_LINKS = 8
@@ -90,12 +92,13 @@ def _daemons(daemons: Sequence[DaemonStatus], tone: str, word: str, verb: str, l
         yield Need(tone, f"{len(daemons)} daemons are {word}", lead, f"nervous {verb} NAME", links)
         return
     for daemon in daemons:
+        reason = describe.evidence(daemon.policy, daemon.memory) if daemon.mode is Mode.HALTED else daemon.reason
         number = daemon.memory.case.incident
         link = Link(f"Incident {number}", addresses.incident(number)) if number else None
         yield Need(
             tone,
             f"{daemon.name} is {word}",
-            f"{lead}{sentence(daemon.reason).rstrip('.')}.",
+            f"{lead}{sentence(one_line(reason, 500)).rstrip('.')}.",
             f"nervous {verb} {daemon.name}",
             [link or Link("Details", addresses.daemon(daemon.name))],
         )

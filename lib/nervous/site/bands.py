@@ -27,7 +27,7 @@ SEVERITY = {state: rank for rank, state in enumerate(_MILDEST_FIRST)}
 
 class Band(NamedTuple):
     cells: int
-    shapes: list[tuple[State, str]]  # an SVG path for each state
+    shapes: list[tuple[State, float, str]]  # SVG paths, each with its stroke's width; dashes make the cells
     description: str
 
 
@@ -54,8 +54,9 @@ def draw(cells: Sequence[int]) -> Band:
             runs[_MILDEST_FIRST[rank]].append((position, length))
         position += length
     shapes = [
-        (state, "".join(f"M{x} {top}h{width}V{bottom}H{x}" for top, bottom in _SHAPES[state] for x, width in spans))
+        (state, bottom - top, "".join(f"M{x} {(top + bottom) / 2:g}h{width}" for x, width in spans))
         for state, spans in runs.items()
+        for top, bottom in _SHAPES[state]
     ]
     unwell = [f"{state} {_times(len(spans))}" for state, spans in runs.items() if state not in HEALTHY]
     return Band(len(cells), shapes, ", ".join(unwell) or ("healthy whenever read" if runs else "no readings"))

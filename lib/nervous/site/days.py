@@ -4,7 +4,6 @@ from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
-from nervous.reflex.policy import HEALTHY
 from nervous.site import bands, clock
 from nervous.site.bands import CELLS_A_DAY
 from nervous.site.manifest import digest
@@ -19,7 +18,6 @@ class Day(NamedTuple):
     end: float  # not always 24 hours later: the clocks change
     ranks: list[int]  # of each cell's state
     silences_s: list[float | None]  # the longest in each cell
-    longest_healthy_silence_s: float
     observed_s: dict[str, float]
 
     def cell_start(self, cell: int) -> float:
@@ -51,16 +49,14 @@ class Calendar:
         observed_s = Counter[str]()
         observed_s.update(summary.observed_s)
         observed_s.subtract(self._history.summary(name, start, start).observed_s)
-        cell_s, longest_healthy_s = (end - start) / CELLS_A_DAY, 0.0
+        cell_s = (end - start) / CELLS_A_DAY
         silences_s: list[float | None] = [None] * CELLS_A_DAY
-        for at, state, silence_s in summary.slices:
+        for at, _, silence_s in summary.slices:
             if start <= at < end:
                 cell = int((at - start) // cell_s)
                 silences_s[cell] = max(silences_s[cell] or 0, silence_s)
-                if silence_s > longest_healthy_s and state in HEALTHY:
-                    longest_healthy_s = silence_s
         ranks = bands.ranks((each[:2] for each in summary.slices), start, cell_s, CELLS_A_DAY)
-        return Day(start, end, ranks, silences_s, longest_healthy_s, dict(+observed_s))
+        return Day(start, end, ranks, silences_s, dict(+observed_s))
 
 
 def _contents(segments: list[Segment], start: float, end: float) -> str | None:

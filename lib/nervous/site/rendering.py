@@ -38,8 +38,8 @@ def _shown(value: object) -> object:
 
 
 def _with_code(sentence: str) -> Markup:
-    """One of our own sentences, with its `commands` set as code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(printable(str(sentence)))))
+    """A sentence, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(printable(str(sentence))))))
 
 
 @functools.cache

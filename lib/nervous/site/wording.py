@@ -83,7 +83,8 @@ def line_of(entry: Entry) -> Line:
         told = [": ".join([str(data["state"]), *told])]
     if isinstance(data.get("took_s"), int | float):
         told.append(f"taken in {data['took_s']:.2f}s")
-    told += [f"{key} {_flat(data[key])}" for key in _LABELLED if data.get(key)]
+    labelled = [f"{key} {_flat(data[key])}" for key in _LABELLED if data.get(key)]
+    told += [each for each in labelled if not any(each in said for said in told)]
     text = "This entry is damaged." if "damaged" in data else " · ".join(told)
     return Line(
         entry.seq,

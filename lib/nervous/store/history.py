@@ -17,6 +17,7 @@ _BLOCKS = """FROM segments CROSS JOIN blocks ON segment = id
              WHERE daemon = ? AND (last_at IS NULL OR last_at >= ?) AND first_at <= ?"""
 _STATES = {state.value: state for state in State}
 _FOR_EVER = float("inf")
+_Rows = Iterator[tuple[Beat, list[Any]]]
 
 
 class Block(NamedTuple):
@@ -68,20 +69,17 @@ class History:
 
     def blocks(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Iterator[Block]:
         """Oldest first, each whole: the first and last may reach outside the span."""
-        query = f"SELECT segment, policy, memory, timeline, changes {_BLOCKS} ORDER BY id"
-        for segment, policy, memory, timeline, packed in self.store.execute(query, (daemon, since, until)):
-            if timeline is None:
-                beats, changes = self._unsealed(daemon)
-            else:
-                beats, changes = packing.unpack_timeline(timeline), packing.unpack_changes(packed)
-            if policy not in self._policies:
-                self._policies[policy] = checkpoint.policy(self.store, policy)
-            records = _records(packing.expand(recording.first_row(memory), changes, beats))
-            yield Block(segment, self._policies[policy], codec.memory(json.loads(memory)), records)
+        for segment, policy, memory, rows in self._stored(daemon, since, until):
+            yield Block(segment, self._policy(policy), codec.memory(json.loads(memory)), _records(rows))
 
     def records(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Iterator[Recorded]:
-        for block in self.blocks(daemon, since, until):
-            yield from (record for record in block.records if since <= record.at <= until)
+        for *_, rows in self._stored(daemon, since, until):
+            yield from _records(each for each in rows if since <= each[0].at_ms / 1000 <= until)
+
+    def policy_at(self, daemon: str, at: float) -> Policy | None:
+        """The one that its last block before this moment was read under."""
+        number = self.store.value(f"SELECT policy {_BLOCKS} ORDER BY id DESC LIMIT 1", (daemon, 0, at))
+        return None if number is None else self._policy(number)
 
     def summary(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Summary:
         """Cheap, since it unpacks no readings. `observed_s` counts whole blocks."""
@@ -101,13 +99,27 @@ class History:
             ]
         return Summary({_STATES[state]: seconds for state, seconds in observed_s.items()}, slices)
 
+    def _stored(self, daemon: str, since: float, until: float) -> Iterator[tuple[int, int, str, _Rows]]:
+        query = f"SELECT segment, policy, memory, timeline, changes {_BLOCKS} ORDER BY id"
+        for segment, policy, memory, timeline, packed in self.store.execute(query, (daemon, since, until)):
+            if timeline is None:
+                beats, changes = self._unsealed(daemon)
+            else:
+                beats, changes = packing.unpack_timeline(timeline), packing.unpack_changes(packed)
+            yield segment, policy, memory, packing.expand(recording.first_row(memory), changes, beats)
+
+    def _policy(self, number: int) -> Policy:
+        if number not in self._policies:
+            self._policies[number] = checkpoint.policy(self.store, number)
+        return self._policies[number]
+
     def _unsealed(self, daemon: str) -> tuple[list[Beat], list[Change]]:
         if self._open is None:
             self._open = recording.open_segment(self.store)
         return self._open[0], self._open[1].get(daemon, [])
 
 
-def _records(rows: Iterator[tuple[Beat, list[Any]]]) -> list[Recorded]:
+def _records(rows: _Rows) -> list[Recorded]:
     records = []
     last = None
     for (at_ms, elapsed_ms, period_ms), row in rows:

@@ -16,7 +16,7 @@ from nervous.site.pages.rules import thresholds_of
 from nervous.site.sources import Sources
 from nervous.times import format_duration
 
-_INCIDENTS_SHOWN = 30
+_INCIDENTS_SHOWN = 20
 _YOUNG_S = 3600  # a record shorter than this is drawn from its readings: it has too few cells
 _SILENCE_STEPS = 180
 
@@ -50,7 +50,6 @@ def _context(sources: Sources, name: str) -> dict[str, Any]:
         "days": [(clock.local(day.start, "%a %d %b"), bands.draw(day.ranks)) for day in days],
         "hours": [Mark(100 * hour / 24, f"{hour:02}:00") for hour in range(3, 24, 3)],
         "silences": _silences(sources, name, days, policy) if policy and days else None,
-        "longest_silence_s": max((day.longest_healthy_silence_s for day in days), default=None),
         "observed_s": observed_s.total(),
         "soaked_s": observed_s.total() - observed_s[State.UNKNOWN] - observed_s[State.DEAD],
         "shares": observed_s.most_common(),

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from nervous.corpus.lessons import Lesson, by_fingerprint, current
 from nervous.reflex import describe
-from nervous.reflex.policy import State
-from nervous.reflex.replay import replay
+from nervous.reflex.memory import Memory
+from nervous.reflex.policy import Policy, State
+from nervous.reflex.replay import Recorded, replay
 from nervous.site import addresses, charts, snapshot_view, wording
 from nervous.site.charts import Chart
 from nervous.site.page import Page, html, listing, sheets
-from nervous.site.pages import audit_log, corpus
+from nervous.site.pages import audit_log, corpus, rules
 from nervous.site.sim_results import SimResult
 from nervous.site.sources import CORPUS, Sources
 from nervous.store import audit
@@ -25,6 +26,7 @@ _NEIGHBOURS = 4  # each side; naming them all would render every page of a commo
 _MOST_STEPS = 100
 _LONGEST_LEAD_S = 3 * 3600
 _LONGEST_AFTER_S = 300
+_LOG_LAG_S = 5  # an entry is written a little after the reading that it tells of
 
 
 class Story(NamedTuple):
@@ -36,6 +38,7 @@ class Story(NamedTuple):
     lesson: Lesson | None
     lesson_address: str
     sim: SimResult | None
+    sim_address: str
     corpus_damaged: bool
 
 
@@ -69,6 +72,7 @@ def _stories(sources: Sources, hangs: dict[str, list[Incident]]) -> Iterator[Sto
     lessons = sources.corpus.lessons if sources.corpus else ()
     known, citing = by_fingerprint(lessons), {lesson.incident: lesson for lesson in current(lessons)}
     lesson_addresses = corpus.lesson_addresses(sources)
+    sim_addresses = rules.sim_addresses(sources)
     sim_of_incident = {sim.incident: sim for sim in sources.sims}
     sim_in_file = {sim.file: sim for sim in sources.sims if sim.own}
     positions = {each.id: position for alike in hangs.values() for position, each in enumerate(alike)}
@@ -76,13 +80,15 @@ def _stories(sources: Sources, hangs: dict[str, list[Incident]]) -> Iterator[Sto
         position = positions.get(incident.id, 0)
         near = hangs.get(incident.fingerprint or "", [])[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS + 1]
         lesson = known.get(incident.fingerprint or "") or citing.get(str(incident.id))
+        sim = sim_of_incident.get(incident.id) or (sim_in_file.get(lesson.sim) if lesson else None)
         yield Story(
             incident,
             entries[incident.id],
             [each for each in near if each is not incident],
             lesson,
             lesson_addresses[lesson.id] if lesson else "",
-            sim_of_incident.get(incident.id) or (sim_in_file.get(lesson.sim) if lesson else None),
+            sim,
+            sim_addresses[sim] if sim else "",
             CORPUS in sources.damage,
         )
 
@@ -95,52 +101,51 @@ def _context(sources: Sources, story: Story) -> dict[str, Any]:
         return snapshot_view.view(taken, with_tails=sources.options.transcripts) if taken else None
 
     snapshot = sources.query(snapshot_in, None)
-    tests = snapshot.tests if snapshot else []
-    chart, replayed = sources.readings(partial(_lead_up, incident, not tests), (None, ()))
     entries = story.entries
     if len(entries) > _MOST_STEPS:
         entries = [*entries[: _MOST_STEPS // 2], *entries[-_MOST_STEPS // 2 :]]
     return {
         **story._asdict(),
         "snapshot": snapshot,
-        "tests": tests or replayed,
-        "chart": chart,
+        "tests": (snapshot and snapshot.tests) or sources.readings(partial(_replayed_tests, incident), ()),
+        "chart": sources.readings(partial(_lead_up, incident), None),
         "steps": [(wording.line_of(entry), audit_log.address_of(entry.seq)) for entry in entries],
         "steps_left_out": len(story.entries) - len(entries),
     }
 
 
-def _lead_up(incident: Incident, wants_tests: bool, history: History) -> tuple[Chart | None, list[describe.Test]]:
-    """The chart, and for an incident with no snapshot, the branches as a replay finds them."""
+def _lead_up(incident: Incident, history: History) -> Chart | None:
     name, opened_at = incident.daemon, incident.opened_at
     acted_at = incident.acted_at or opened_at
-    blocks = list(history.blocks(name, opened_at - _LONGEST_AFTER_S, opened_at + _LONGEST_AFTER_S))
-    if not blocks:
-        return None, []
-    then = next((each for each in reversed(blocks) if each.records and each.records[0].at <= opened_at), blocks[0])
+    policy = history.policy_at(name, opened_at + _LOG_LAG_S)
+    if policy is None:
+        return None
     overdue = incident.state is State.OVERDUE
-    deadline_s = then.policy.thresholds.overdue_after_s if overdue else then.policy.thresholds.freeze_after_s
+    deadline_s = policy.thresholds.overdue_after_s if overdue else policy.thresholds.freeze_after_s
     lead_s = min(max(2 * deadline_s, 15), _LONGEST_LEAD_S)
-    # An action that was held for hours is left off the chart, or the lead-up would be a sliver.
-    charted_action = incident.action == "restart" and acted_at - opened_at <= lead_s
-    start = opened_at - lead_s
-    end = (acted_at if charted_action else opened_at) + min(lead_s / 3, _LONGEST_AFTER_S)
-    if start < min((each.records[0].at for each in blocks if each.records), default=end) or acted_at > opened_at + 60:
-        blocks = list(history.blocks(name, start, end))
-
-    tests: list[describe.Test] = []
-    latencies: list[tuple[float, float]] = []
-    if overdue or wants_tests:
-        for block in blocks:
-            for record, memory in replay(block.policy, block.memory, block.records):
-                if record.at > end:
-                    break
-                if record.at >= start:
-                    latencies.append((record.at, memory.vitals.latency_s))
-                if not tests and record.at >= opened_at - record.period_s / 2 and record.state is incident.state:
-                    tests = describe.tests(block.policy, memory)
     moments = [(opened_at, "requested" if incident.requested else str(incident.state))]
-    if charted_action:
+    # An action that was held for hours is left off the chart, or the lead-up would be a sliver.
+    if incident.action == "restart" and acted_at - opened_at <= lead_s:
         moments.append((acted_at, "restart"))
-    records = [record for block in blocks for record in block.records if start <= record.at <= end]
-    return charts.of_readings(records, then.policy, moments, latencies if overdue else None), tests
+    start, end = opened_at - lead_s, moments[-1][0] + min(lead_s / 3, _LONGEST_AFTER_S)
+    if not overdue:
+        return charts.of_readings(list(history.records(name, start, end)), policy, moments)
+    replayed = list(_replayed(history, name, start, end))  # latency is not stored, and follows from the readings
+    latencies = [(record.at, memory.vitals.latency_s) for _, record, memory in replayed]
+    return charts.of_readings([record for _, record, _ in replayed], policy, moments, latencies)
+
+
+def _replayed_tests(incident: Incident, history: History) -> list[describe.Test]:
+    """For an incident with no snapshot: the branches, as a replay finds them."""
+    around = _replayed(history, incident.daemon, incident.opened_at - _LOG_LAG_S, incident.opened_at + _LOG_LAG_S)
+    found = (describe.tests(policy, memory) for policy, record, memory in around if record.state is incident.state)
+    return next(found, [])
+
+
+def _replayed(history: History, name: str, start: float, end: float) -> Iterator[tuple[Policy, Recorded, Memory]]:
+    for block in history.blocks(name, start, end):
+        for record, memory in replay(block.policy, block.memory, block.records):
+            if record.at > end:
+                break
+            if record.at >= start:
+                yield block.policy, record, memory

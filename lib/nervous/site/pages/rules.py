@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from nervous.config.rulebook import THRESHOLDS, Rulebook
 from nervous.reflex.policy import TIMED_FACTS, Budget, State, Thresholds
+from nervous.site import addresses
 from nervous.site.charts import byte_rate
-from nervous.site.page import Page, html, listing, sheets
+from nervous.site.page import Page, Sheet, html, listing, sheets
+from nervous.site.sim_results import SimResult
 from nervous.site.sources import RULEBOOK, SIMS, Sources
 from nervous.times import format_duration
 
@@ -29,14 +31,24 @@ def pages(sources: Sources) -> Iterator[Page]:
         "thresholds": thresholds_of(rulebook.thresholds) if rulebook else [],
     }
     yield html("rulebook.html", "rulebook.html", context.copy, context)
-    results = sorted(sources.sims, key=lambda sim: (sim.passed, not sim.own))
+    results = sources.sims
     yield from listing(
         "sims.html",
-        sheets("sims.html", [(sim, sim.incident in sources.incident_ids) for sim in results]),
+        _sim_sheets(sources),
+        incidents={sim.incident for sim in results} & sources.incident_ids,
         total=len(results),
         passed=sum(sim.passed for sim in results),
         why=sources.damage.get(SIMS) or sources.damage.get(RULEBOOK),
     )
+
+
+def sim_addresses(sources: Sources) -> dict[SimResult, str]:
+    parts = _sim_sheets(sources)
+    return {sim: f"{sheet.path}#{addresses.sim_anchor(sim.file, sim.own)}" for sheet in parts for sim in sheet.items}
+
+
+def _sim_sheets(sources: Sources) -> list[Sheet[SimResult]]:
+    return sheets("sims.html", sorted(sources.sims, key=lambda sim: (sim.passed, not sim.own)))
 
 
 def thresholds_of(thresholds: Thresholds) -> list[tuple[str, str]]:
