@@ -214,9 +214,14 @@ class Responder:
 
     def _stirring(self) -> bool:
         """This reading cannot vouch that a frozen daemon is still frozen. The next one will tell."""
-        if self.branch.state is not State.FROZEN or self.case.requested:
+        branch, reading = self.branch, self.memory.reading
+        if self.case.requested or reading.presence is not Presence.UP or not reading.pending:
             return False
-        return self.memory.vitals.stirring or laws.lacks_a_sign(self.policy, self.memory.reading)
+        # By what the branch tests and does, too: a rulebook may give a silence any state's name.
+        frozen, restarts = branch.state is State.FROZEN, Response.RESTART in branch.responses
+        if self.memory.vitals.stirring and (frozen or (restarts and branch.fact == "silence")):
+            return True
+        return (frozen or restarts) and laws.lacks_a_sign(self.policy, reading)
 
     def _set_back(self, hold: Hold) -> None:
         """Try again later, and less often each time: every try puts a snapshot in the log."""
