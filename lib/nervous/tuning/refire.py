@@ -6,17 +6,15 @@ from nervous.reflex.policy import HEALTHY, Policy
 from nervous.store.database import Store
 from nervous.store.history import History
 from nervous.store.incidents import Incident
+from nervous.tuning.record import FOR_EVER, STAMP_LAG_S
 from nervous.tuning.rerun import Rerun, lead_in_s
-
-# An entry of the log is stamped a little after the reading that led to it.
-_STAMP_LAG_S = 5.0
 
 
 def still_fires(store: Store, policy: Policy, incident: Incident) -> bool:
     """Whether the policy wants a restart on any of the incident's readings. NervousError if those are not stored."""
     if incident.requested:
         return False  # a person's doing, and no setting's
-    since, until = incident.opened_at - _STAMP_LAG_S, incident.closed_at or float("inf")
+    since, until = incident.opened_at - STAMP_LAG_S, incident.closed_at or FOR_EVER
     rerun = Rerun(policy)
     fires = found = False
     with store.view():

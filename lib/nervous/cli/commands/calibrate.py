@@ -1,0 +1,103 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nervous.cli.commands._record import opened_record, since_option, until_option
+from nervous.cli.commands._shared import chosen, names_argument
+from nervous.cli.output import json_option, print_json, say
+from nervous.home import Home
+from nervous.times import format_duration, format_time
+
+if TYPE_CHECKING:
+    from nervous.tuning.calibrate import Calibration
+    from nervous.tuning.evidence import Stretch
+
+
+@click.command("calibrate")
+@names_argument
+@since_option
+@until_option
+@json_option
+def command(names: tuple[str, ...], since: float | None, until: float | None, as_json: bool) -> None:
+    """Propose each daemon's deadlines and signs from its longest healthy silences, and show the evidence.
+
+    With too little evidence it says so, and never proposes a shorter deadline. It edits nothing.
+    """
+    from nervous.config.settings import load_fleet
+    from nervous.tuning.calibrate import calibrate
+
+    home = Home.existing()
+    fleet = load_fleet(home)
+    policies = {name: fleet.daemons[name].policy for name in chosen(fleet, names)}
+    with opened_record(home, since, until, "Reading") as record:
+        results = calibrate(record, policies, fleet.soak_s)
+    if as_json:
+        print_json({"daemons": [_as_json(result) for result in results]})
+    else:
+        say("\n\n".join("\n  ".join(_lines(result)) for result in results) or f"{home.fleet} has no daemons.")
+
+
+def _lines(result: "Calibration") -> list[str]:
+    from nervous.tuning.calibrate import spell_signs
+
+    evidence, limits = result.evidence, result.policy.thresholds
+    watched, waiting = format_duration(evidence.observed_s), format_duration(evidence.waiting_s)
+    lines = [f"{result.name}: watched for {watched}, {waiting} of it with work pending; replies: {evidence.replies:,}"]
+    if evidence.waiting_s:
+        shares = ", ".join(f"{sign} {evidence.share(sign):.0%}" for sign in evidence.signs)
+        lines.append(f"Signs of life while work waited: {shares}")
+    for what, stretches in (("silences", evidence.silences), ("waits for a reply", evidence.waits)):
+        if stretches.healthy:
+            lengths = ", ".join(format_duration(each.length_s) for each in stretches.healthy)
+            lines.append(
+                f"Longest healthy {what}: {lengths} (the first from {format_time(stretches.healthy[0].start)})"
+            )
+    lines += result.notes
+    if result.lacking:
+        lines.append(f"Too little evidence to shorten a deadline or change the signs: {result.lacking}.")
+    current = {
+        "freeze_after": format_duration(limits.freeze_after_s),
+        "overdue_after": format_duration(limits.overdue_after_s),
+        "signs": spell_signs(result.policy.signs),
+    }
+    if not (proposal := result.proposal):
+        return [*lines, f"Keep {', '.join(f'{key}: {value}' for key, value in current.items())}."]
+    flags = " ".join(f"--set {key}={value.strip('[]').replace(' ', '')}" for key, value in proposal.items())
+    return [
+        *lines,
+        "Proposed, for its entry in fleet.yaml:",
+        *(f"  {key}: {value}  # now {current[key]}" for key, value in proposal.items()),
+        f"Try it first: nervous backtest {result.name} {flags}",
+    ]
+
+
+def _as_json(result: "Calibration") -> dict[str, Any]:
+    def listed(stretches: "list[Stretch]") -> list[dict[str, Any]]:
+        return [
+            {
+                "length_s": each.length_s,
+                "start": format_time(each.start),
+                "incident": each.incident and each.incident.id,
+            }
+            for each in stretches
+        ]
+
+    def settings(freeze_s: float, overdue_s: float, signs: object) -> dict[str, Any]:
+        return {"freeze_after_s": freeze_s, "overdue_after_s": overdue_s, "signs": signs}
+
+    evidence, limits = result.evidence, result.policy.thresholds
+    return {
+        "name": result.name,
+        "enough_evidence": result.lacking is None,
+        "lacking": result.lacking,
+        "current": settings(limits.freeze_after_s, limits.overdue_after_s, result.policy.signs),
+        "proposed": settings(result.freeze_after_s, result.overdue_after_s, evidence.signs),
+        "observed_s": round(evidence.observed_s, 3),
+        "waiting_s": round(evidence.waiting_s, 3),
+        "replies": evidence.replies,
+        "sign_shares": {sign: round(evidence.share(sign), 3) for sign in evidence.signs},
+        "healthy_silences": listed(evidence.silences.healthy),
+        "healthy_waits": listed(evidence.waits.healthy),
+        "stalls": listed(evidence.silences.stalls),
+        "notes": result.notes,
+    }

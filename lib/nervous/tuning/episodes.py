@@ -1,0 +1,61 @@
+"""Readings gathered into episodes: the stretches in one unhealthy state, with what was wanted and what followed."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from nervous.reflex.cycle import Action, Kind
+from nervous.reflex.memory import Hold, Memory
+from nervous.reflex.policy import HEALTHY, Response, State
+from nervous.reflex.reading import Presence
+
+
+class Sequel(StrEnum):
+    RECOVERED = "recovered"  # the same process showed life again
+    ENDED = "ended"  # the process died, or was replaced
+
+
+@dataclass
+class Episode:
+    state: State
+    first: int  # readings are numbered, since the wall clock can be stepped
+    last: int
+    start: float
+    end: float
+    response: Response | None = None  # a restart, or failing that a page
+    sequel: Sequel | None = None
+
+    def overlaps(self, other: "Episode") -> bool:
+        return self.state is other.state and self.first <= other.last and other.first <= self.last
+
+
+class Episodes:
+    def __init__(self) -> None:
+        self.found: list[Episode] = []
+        self.open: Episode | None = None
+        self._memory = Memory()
+
+    def see(self, number: int, at: float, state: State, memory: Memory, actions: list[Action]) -> None:
+        """Take the next reading. A healthy one may be left out while no episode is open."""
+        if self.open is not None and self.open.state is not state:
+            self.open.end, self.open.sequel = at, _sequel(self.open.state, self._memory, memory)
+            self.open = None
+        if state in HEALTHY:
+            return
+        if self.open is None:
+            self.open = Episode(state, number, number, at, at)
+            self.found.append(self.open)
+        self.open.last, self.open.end, self._memory = number, at, memory
+        if memory.case.hold is Hold.SHADOW:
+            self.open.response = Response.RESTART
+        elif self.open.response is None and any(action.kind is Kind.PAGE for action in actions):
+            self.open.response = Response.PAGE
+
+
+def _sequel(state: State, before: Memory, after: Memory) -> Sequel | None:
+    """None where the state gave way to a failed sensor or to new settings, and not to anything that the daemon did."""
+    if state not in (State.FROZEN, State.OVERDUE):
+        return None
+    if after.instance != before.instance or after.reading.presence in (Presence.GONE, Presence.STOPPED):
+        return Sequel.ENDED
+    clock = "silence_s" if state is State.FROZEN else "latency_s"
+    return Sequel.RECOVERED if getattr(after.vitals, clock) < getattr(before.vitals, clock) else None
