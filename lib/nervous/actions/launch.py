@@ -14,12 +14,15 @@ from typing import IO
 
 from nervous import errands
 from nervous.actions.gate import Gate
-from nervous.config.daemon import Daemon
+from nervous.config.daemon import Daemon, FoundBy
 from nervous.errors import NervousError
 from nervous.files import locked, read_text
 from nervous.home import Home
 from nervous.host import boot_id
+from nervous.reflex.policy import Remedy
 from nervous.sensors import launches
+from nervous.sensors.errors import SensorError
+from nervous.sensors.locate.base import Locator
 from nervous.times import format_duration
 
 LOG_LIMIT_BYTES = 10 * 1024 * 1024
@@ -36,7 +39,7 @@ exec /bin/sh -c "$4"
 """
 _SIMPLE_COMMAND = re.compile(r"(?!(?:exec|exit|cd|eval|source|trap|set|:|\.|!)(?:\s|$))(?!\w+=)(?:[^;&|(){}`\n]|>&)+")
 
-_children: list[subprocess.Popen[bytes]] = []
+_children: set[subprocess.Popen[bytes]] = set()
 
 
 def launch_lock(home: Home, name: str) -> AbstractContextManager[int]:
@@ -52,7 +55,11 @@ def prepare(home: Home, daemon: Daemon) -> None:
     """Raise now, before anything is killed, whatever would stop the daemon being started again."""
     if not (daemon.cwd or daemon.folder).is_dir():
         raise NervousError(f"its cwd, {daemon.cwd}, is not a folder")
-    environment(home, daemon)
+    own_variables(home, daemon)
+    if in_pane(daemon):
+        from nervous.actions import panes
+
+        panes.check(home, daemon)
     record = launches.record_path(home, daemon.name)
     try:
         home.run.mkdir(mode=0o700, exist_ok=True)
@@ -63,9 +70,26 @@ def prepare(home: Home, daemon: Daemon) -> None:
         raise NervousError(f"its launch could not be recorded in {record}: {error.strerror}") from error
 
 
+def in_pane(daemon: Daemon) -> bool:
+    return daemon.found_by is FoundBy.TMUX and daemon.policy.remedy is Remedy.START
+
+
+def foreground(command: str) -> str:
+    """With exec, the process that we know is the daemon and not a shell above it."""
+    return f"exec {command}" if _SIMPLE_COMMAND.fullmatch(command) else command
+
+
 def environment(home: Home, daemon: Daemon) -> dict[str, str]:
+    return inherited() | own_variables(home, daemon)
+
+
+def inherited() -> dict[str, str]:
     ours = (errands.MARK, launches.TOKEN_VARIABLE, "INVOCATION_ID", "JOURNAL_STREAM", "NOTIFY_SOCKET")
-    variables = {name: value for name, value in os.environ.items() if name not in ours}
+    return {name: value for name, value in os.environ.items() if name not in ours}
+
+
+def own_variables(home: Home, daemon: Daemon) -> dict[str, str]:
+    variables = {}
     if daemon.env_file is not None:
         from dotenv.parser import parse_stream
 
@@ -79,21 +103,24 @@ def environment(home: Home, daemon: Daemon) -> dict[str, str]:
     return variables | {"NERVOUS_HOME": str(home.root), launches.DAEMON_VARIABLE: daemon.name}
 
 
-def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int) -> launches.Launch:
+def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, locator: Locator) -> launches.Launch:
     """Launch `start`, which may stay in the foreground or daemonize, and which outlives us."""
+    if in_pane(daemon):
+        from nervous.actions import panes
+
+        return panes.start(home, daemon, gate, token, lock, locator)
     assert daemon.start is not None
-    # With exec, the process that we know is the daemon and not a shell above it.
-    command = f"exec {daemon.start}" if _SIMPLE_COMMAND.fullmatch(daemon.start) else daemon.start
+    command = foreground(daemon.start)
     arguments = [f"{token} {boot_id()}", str(launches.record_path(home, daemon.name)), str(_DESCRIPTOR_LIMIT), command]
     with _log(home, daemon.name) as log:
         child = gate.spawn(
-            [*_own_scope(), "/bin/sh", "-c", _LAUNCHER, "nervous-launch", *arguments],
+            [*own_scope(), "/bin/sh", "-c", _LAUNCHER, "nervous-launch", *arguments],
             cwd=daemon.cwd or daemon.folder,
             environment=environment(home, daemon) | {launches.TOKEN_VARIABLE: token},
             output=log,
             stdin=lock,
         )
-    _children.append(child)
+    _children.add(child)
     deadline = time.monotonic() + RECORD_WAIT_S
     while True:
         ended = child.poll() is not None
@@ -106,31 +133,32 @@ def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int) -> laun
         time.sleep(0.01)
 
 
-def run_manager(home: Home, daemon: Daemon, gate: Gate) -> None:
+def run_manager(home: Home, daemon: Daemon, gate: Gate, locator: Locator) -> None:
     """Run the command by which a daemon's own manager restarts it, and wait for it."""
-    assert daemon.restart is not None
+    try:
+        words = [*own_scope(), "/bin/sh", "-c", daemon.restart] if daemon.restart else locator.restart_words()
+    except SensorError as error:
+        raise NervousError(str(error)) from None
+    what = "`restart`" if daemon.restart else f"the restart of its {daemon.found_by}"
     variables = environment(home, daemon)
     del variables[launches.DAEMON_VARIABLE]  # a manager that this starts would hand it on to every daemon
     with _log(home, daemon.name) as log:
-        words = [*_own_scope(), "/bin/sh", "-c", daemon.restart]
         child = gate.spawn(words, cwd=daemon.cwd or daemon.folder, environment=variables, output=log)
     see = f"see {log_path(home, daemon.name)}"
     try:
         status = child.wait(daemon.restart_timeout_s)
     except subprocess.TimeoutExpired:
         errands.end_group(child)
-        raise NervousError(
-            f"`restart` did not finish within {format_duration(daemon.restart_timeout_s)}: {see}"
-        ) from None
+        raise NervousError(f"{what} did not finish within {format_duration(daemon.restart_timeout_s)}: {see}") from None
     if status:
-        raise NervousError(f"`restart` exited with status {status}: {see}")
+        raise NervousError(f"{what} exited with status {status}: {see}")
 
 
 def reap() -> None:
     """Collect the launched processes that have exited, so that none stays a zombie."""
     for child in list(_children):
         if child.poll() is not None:
-            _children.remove(child)
+            _children.discard(child)
 
 
 @contextmanager
@@ -149,7 +177,7 @@ def _log(home: Home, name: str) -> Iterator[IO[bytes] | int]:
             log.close()
 
 
-def _own_scope() -> list[str]:
+def own_scope() -> list[str]:
     """Under systemd, whatever stays in our service's cgroup dies with it, even in a session of its own."""
     program = shutil.which("systemd-run") if "INVOCATION_ID" in os.environ else None
     if program is None:

@@ -23,6 +23,7 @@ from nervous.store.database import STORE_ERRORS, Store
 from nervous.store.journal import Phase, Restart
 
 APPEAR_WAIT_S = 5
+SETTLE_S = 2
 
 
 def obstacle(
@@ -53,6 +54,7 @@ class Restarter:
     def __init__(self, home: Home, daemon: Daemon, restart: Restart, located: Any, others: Mapping[Instance, str]):
         self.home, self.daemon, self.restart, self.others = home, daemon, restart, others
         self.locator = locator_for(home, daemon, located)
+        self.locator.doubt()
         self.gate = Gate(home.stop, self._objection)
         self.store: Store
 
@@ -83,7 +85,10 @@ class Restarter:
         located = self.locator.locate(table)
         if located.presence is Presence.UNSURE or located.instance != restart.root:
             raise Closed(f"on a second look, {located.note or 'it is another process'}")
-        targets = ending.tree_to_end(self.home, self.daemon, table, restart.root, restart.targets)
+        if located.presence is Presence.STOPPED and not restart.requested:
+            raise Closed(f"on a second look, {located.note}")
+        seen = (*restart.targets, *self._hold_pane())
+        targets = ending.tree_to_end(self.home, self.daemon, table, restart.root, seen)
         if why := obstacle(self.home, self.daemon, table, targets, self.others):
             raise Closed(why)
         self.gate.check()
@@ -98,9 +103,19 @@ class Restarter:
                 self._log("kill", pids=pids, reason=f"ending pid {', '.join(map(str, pids[:10]))}")
         self.restart = restart
 
+    def _hold_pane(self) -> tuple[Instance, ...]:
+        if not launch.in_pane(self.daemon):
+            return ()
+        from nervous.actions import panes
+
+        try:
+            return panes.hold(self.home, self.daemon, self.gate, self.restart, self.locator)
+        except (NervousError, OSError) as error:
+            raise Closed(str(error)) from None
+
     def _ask_manager(self) -> None:
         """Only ever from DECIDED: if we die here the command runs on, and running it again would restart twice."""
-        launch.run_manager(self.home, self.daemon, self.gate)
+        launch.run_manager(self.home, self.daemon, self.gate, self.locator)
 
     def _end(self) -> None:
         def on_growth(targets: tuple[Instance, ...]) -> None:
@@ -124,7 +139,8 @@ class Restarter:
             elif located.presence is Presence.UNSURE:
                 raise NervousError(f"it was ended but not started, since another copy may be running: {located.note}")
             else:
-                pid, reason = launch.start(self.home, self.daemon, self.gate, token, lock).instance.pid, "started"
+                started = launch.start(self.home, self.daemon, self.gate, token, lock, self.locator)
+                pid, reason = started.instance.pid, "started"
             reason += f" as pid {pid}"
         else:
             reason = "its manager was told to restart it" if remedy is Remedy.MANAGER else "the run was ended"
@@ -134,7 +150,13 @@ class Restarter:
             self._log("restart", pid=pid, reason=reason)
 
     def _locate(self) -> Located:
-        return self.locator.locate(ProcessTable.scan())
+        """What has just been ended may take a moment to be seen as gone: a shell has first to take back its pane."""
+        deadline = time.monotonic() + SETTLE_S
+        while True:
+            located = self.locator.locate(ProcessTable.scan())
+            if located.presence is not Presence.UNSURE or time.monotonic() >= deadline:
+                return located
+            time.sleep(0.05)
 
     def _objection(self) -> str | None:
         """A person may disarm or pause between the decision and the first signal. After it, only STOP will do."""

@@ -41,9 +41,14 @@ class FoundBy(StrEnum):
 
 
 _PROCESS_KEYS = [key for key in FoundBy if key is not FoundBy.START]
+_FORMS = {
+    FoundBy.UNIT: (r"(?:user/|system/)?[\w:.@\\-]+", "bot.service, user/bot.service or system/bot.service"),
+    FoundBy.CONTAINER: (r"[A-Za-z0-9][\w.-]*", "support-bot, as `docker ps` shows it"),
+    FoundBy.TMUX: (r"[^:.\n]+(?::[^\n]*)?", "agents, agents:WINDOW or agents:WINDOW.PANE"),
+}
 KEYS = frozenset(
     {*FoundBy, *THRESHOLDS, "job", "inbox", "pending_command", "pending_sql", "transcript", "signs", "helpers"}
-    | {"restart", "restart_timeout", "cwd", "env_file", "grace"}
+    | {"restart", "restart_timeout", "cwd", "env_file", "grace", "tmux_socket"}
 )
 
 
@@ -74,6 +79,7 @@ class Daemon(NamedTuple):
     cwd: Path | None = None
     env_file: Path | None = None
     grace_s: float = GRACE_S
+    tmux_socket: str | None = None  # a path, as for `tmux -S`, or a name, as for `tmux -L`
 
 
 def read_daemon(name: str, node: Node, folder: Path, rulebook: Rulebook) -> Daemon:
@@ -98,6 +104,8 @@ def read_daemon(name: str, node: Node, folder: Path, rulebook: Rulebook) -> Daem
         fields["restart"].fail("give `start` if we are to end and start it, or `restart` if its manager is, not both.")
     if "start" in fields and found_by in (FoundBy.UNIT, FoundBy.CONTAINER):
         fields["start"].fail(f"a {found_by} is restarted by its own manager. Remove `start`, or use `restart`.")
+    if "tmux_socket" in fields and found_by is not FoundBy.TMUX:
+        fields["tmux_socket"].fail("this goes with `tmux: SESSION[:PANE]`. Add that, or remove this.")
 
     if job:
         remedy = Remedy.END
@@ -126,6 +134,7 @@ def read_daemon(name: str, node: Node, folder: Path, rulebook: Rulebook) -> Daem
         optional("cwd", path),
         optional("env_file", path),
         duration("grace", GRACE_S),
+        optional("tmux_socket", lambda value: str(path(value)) if "/" in value.text() else value.text()),
     )
 
 
@@ -178,6 +187,8 @@ def _process(node: Node, fields: Mapping[str, Node], folder: Path) -> tuple[Foun
     value = fields[given[0]]
     if given[0] is FoundBy.PIDFILE:
         return given[0], str(read_path(value, folder))
+    if given[0] in _FORMS and not re.fullmatch(_FORMS[given[0]][0], value.text()):
+        value.fail(f"this is not a valid `{given[0]}`. Write it like {_FORMS[given[0]][1]}.")
     return given[0], value.parsed(values.pattern) if given[0] is FoundBy.MATCH else value.text()
 
 

@@ -89,10 +89,10 @@ def read_fleet(document: Node, folder: Path, rulebook: Rulebook) -> Fleet:
 
 
 def _refuse_twins(daemons: Mapping[str, Daemon], entries: Mapping[str, Node]) -> None:
-    first: dict[tuple[FoundBy, str], str] = {}
+    first: dict[tuple[FoundBy, str, str | None], str] = {}
     for name, daemon in daemons.items():
         if daemon.found_by is not FoundBy.START:
-            twin = first.setdefault((daemon.found_by, daemon.target), name)
+            twin = first.setdefault((daemon.found_by, daemon.target, daemon.tmux_socket), name)
             if twin != name:
                 entries[name].fail(f"`{twin}` has the same `{daemon.found_by}`. One process takes one entry.")
 

@@ -25,6 +25,7 @@ def start(home: Home, store: Store, daemon: Daemon, by: str) -> str:
         raise NervousError(f"{name} has no `start` or `restart` in fleet.yaml. Add one.")
     locator = DaemonSensor(home, daemon, checkpoint.load_sensors(store).get(name), follow=False).locator
     with launch.launch_lock(home, name) as lock:
+        locator.doubt()
         located = locator.locate(ProcessTable.scan())
         if located.instance is not None:
             return f"{name} is already running, as pid {located.instance.pid}."
@@ -34,9 +35,9 @@ def start(home: Home, store: Store, daemon: Daemon, by: str) -> str:
         try:
             launch.prepare(home, daemon)
             if remedy is Remedy.MANAGER:
-                launch.run_manager(home, daemon, gate)
+                launch.run_manager(home, daemon, gate, locator)
             else:
-                launch.start(home, daemon, gate, os.urandom(8).hex(), lock)
+                launch.start(home, daemon, gate, os.urandom(8).hex(), lock, locator)
         except Closed as closed:
             raise NervousError(f"{name} was not started: {closed}. Run `nervous-stop off`.") from None
         except NervousError as error:

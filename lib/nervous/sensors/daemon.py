@@ -37,6 +37,7 @@ class DaemonSensor:
         self.daemon = daemon
         kept = _still_true(saved or {}, daemon)
         self.locator = locator_for(home, daemon, kept.get("locator"))
+        self.locator.hurried = follow
         self.tree = Tree((Instance(*member) for member in kept.get("tree", ())), self.locator.known)
         self.cpu, self.tcp = CpuSensor(kept.get("cpu")), TcpSensor(kept.get("tcp"))
         self.probes: list[ProbeSensor] = []
@@ -73,6 +74,7 @@ class DaemonSensor:
         }
 
     def subject(self) -> Subject:
+        self.locator.doubt()
         waiting = [message for sensor in self.queues for message in sensor.queue.oldest(_NAMED_MESSAGES)]
         return Subject(self.tree.instances(), self.locator.save(), tuple(waiting), self.transcript_path)
 
@@ -157,7 +159,7 @@ class DaemonSensor:
 
 
 def _process_key(daemon: Daemon) -> str:
-    return f"{daemon.found_by} {daemon.target}"
+    return f"{daemon.found_by} {daemon.target}" + (f" {daemon.tmux_socket}" if daemon.tmux_socket else "")
 
 
 def _work_key(daemon: Daemon) -> str:

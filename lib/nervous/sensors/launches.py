@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nervous.home import Home
-from nervous.host import boot_id, environment_of, is_running, parse_stat
+from nervous.host import boot_id, environment_of, is_running, parse_stat, read_proc
 from nervous.reflex.reading import Instance
 from nervous.sensors.table import ProcessTable
 from nervous.sensors.tree import is_multiplexer
@@ -12,6 +12,7 @@ from nervous.sensors.tree import is_multiplexer
 # In the environment of what we launch: its name, and the token of that launch.
 DAEMON_VARIABLE = "NERVOUS_DAEMON"
 TOKEN_VARIABLE = "NERVOUS_LAUNCH"
+PANE_VARIABLE = "NERVOUS_PANE"  # in tmux, instead of the token
 
 
 class Launch(NamedTuple):
@@ -21,6 +22,12 @@ class Launch(NamedTuple):
 
 def record_path(home: Home, name: str) -> Path:
     return home.run / f"{name}.launch"
+
+
+def record(home: Home, name: str, launch: Launch) -> None:
+    """For a process that another program has started for us, and that so cannot record itself."""
+    with record_path(home, name).open("r+b") as file:
+        file.write(f"{launch.token} {boot_id()} ".encode() + read_proc(f"{launch.instance.pid}/stat"))
 
 
 def last_launch(home: Home, name: str) -> Launch | None:

@@ -26,6 +26,8 @@ def unsure(note: str) -> Located:
 class Locator:
     """A subclass gives `find`. It runs every cycle, so it should be cheap while the known process lives."""
 
+    hurried = False  # under `watch`: it may raise NotYet, and must not keep the cycle waiting
+
     def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
         self.home, self.daemon = home, daemon
         # The last process that was certainly this daemon. After a reboot its start ticks are -1.
@@ -36,6 +38,13 @@ class Locator:
         return {"known": self.known}
 
     def find(self, table: ProcessTable) -> Located:
+        raise NotImplementedError
+
+    def doubt(self) -> None:
+        """A kill may follow, so whatever has been taken on trust is to be checked."""
+
+    def restart_words(self) -> list[str]:
+        """The command by which the manager that names this daemon also restarts it."""
         raise NotImplementedError
 
     def locate(self, table: ProcessTable) -> Located:

@@ -1,0 +1,72 @@
+"""What systemd says of a unit, and the words that reach its manager."""
+
+import os
+import re
+from typing import NamedTuple
+
+from nervous.sensors import managers
+from nervous.sensors.errors import SensorError
+
+SCOPES = ("user", "system")
+_TIMES = ("ExecMainStart", "ActiveExit", "ExecMainExit")
+_PROPERTIES = ("Id", "LoadState", "ActiveState", "SubState", "Result", "MainPID", "Job", "RestartUSec", "Type")
+_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Unit(NamedTuple):
+    scope: str
+    name: str
+    loaded: bool
+    state: str
+    substate: str
+    result: str
+    pid: int
+    has_job: bool
+    restart_after_s: float
+    oneshot: bool
+    told_to_stop: bool
+
+
+def systemctl(scope: str) -> list[str]:
+    words = [managers.program("systemctl"), f"--{scope}", "--no-ask-password"]
+    if scope == "user" and not os.environ.get("XDG_RUNTIME_DIR"):  # as under cron
+        return [managers.program("env"), f"XDG_RUNTIME_DIR=/run/user/{os.getuid()}", *words]
+    return words
+
+
+def find(target: str) -> list[Unit]:
+    """The units that `[user/|system/]NAME` may mean. A manager that is not running has none."""
+    scope, _, name = target.rpartition("/")
+    wanted = ",".join([*_PROPERTIES, *(f"{time}TimestampMonotonic" for time in _TIMES)])
+    units, refusals = [], []
+    for each in [scope] if scope else SCOPES:
+        result = managers.ask(f"systemctl --{each}", systemctl(each), ["show", f"--property={wanted}", "--", name])
+        if result.failure:
+            refusals.append(f"systemctl --{each} {result.failure}")
+        elif (unit := parse(each, result.output.decode(errors="replace"))).loaded or unit.pid:
+            units.append(unit)
+    if not units and len(refusals) == (1 if scope else len(SCOPES)):
+        raise SensorError("; ".join(refusals))
+    return units
+
+
+def parse(scope: str, shown: str) -> Unit:
+    field = dict(line.partition("=")[::2] for line in shown.splitlines())
+    if "ActiveState" not in field:
+        raise SensorError("systemctl did not give the unit's state")
+    started, left_active, exited = (int(field.get(f"{time}TimestampMonotonic") or 0) for time in _TIMES)
+    delay = re.findall(r"([0-9.]+)([a-z]+)", field.get("RestartUSec", ""))
+    return Unit(
+        scope,
+        field.get("Id", ""),
+        field.get("LoadState") != "not-found",
+        field["ActiveState"],
+        field.get("SubState", ""),
+        field.get("Result", ""),
+        int(field.get("MainPID") or 0),
+        field.get("Job", "") not in ("", "0"),
+        sum(float(number) * _SECONDS.get(unit, _SECONDS["w"]) for number, unit in delay),
+        field.get("Type") == "oneshot",
+        # A stop leaves `active` first and ends the process second. A crash is the other way round.
+        0 < started <= left_active < exited and field.get("Result") not in ("watchdog", "oom-kill"),
+    )
