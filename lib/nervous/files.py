@@ -1,7 +1,6 @@
 """Reading files as people save them, and writing them so that a crash loses nothing."""
 
 import codecs
-import fcntl
 import os
 import threading
 from collections.abc import Iterator
@@ -62,6 +61,8 @@ def write_atomically(path: Path, content: str | bytes, *, durable: bool = True, 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     """Hold an exclusive lock, which the kernel drops if we die. Without `wait`, BlockingIOError if it is taken."""
+    import fcntl  # Not at the top: the pod imports this module on systems that have none.
+
     if path.is_dir():
         descriptor = os.open(path, os.O_RDONLY)
     else:

@@ -3,16 +3,19 @@
 import asyncio
 import http.client
 import json
+import re
 import subprocess
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.agents.sandbox import Sandbox
 from tests.pod.tour import TOUR
 from tests.pod.wire import environment, keys_of, pod_command, sdk_client
-from tests.support.tools import tool
+from tests.support.tools import NERVOUS, tool, wait_for
 
 # The rest of the suite asks for what the pod does not declare or serve: logging, completion, subscriptions, sampling,
 # elicitation, progress, templates, sessions, and images or other binary content.
@@ -131,3 +134,17 @@ def test_the_conformance_suite(keyed_url, tmp_path):
         (report,) = (tmp_path / "out").glob(f"server-{scenario}-2*/checks.json")
         checks = json.loads(report.read_text())
         assert {check["status"] for check in checks} == {"SUCCESS"}, checks
+
+
+def test_claude_code_connects_with_the_printed_settings(tmp_path):
+    claude = tool("claude")
+    with closing(Sandbox(tmp_path)) as sandbox:  # It has its own loopback, so the default port is free.
+        key = sandbox.run(NERVOUS, "pod", "key", "add", "claude").strip()
+        sandbox.environment |= {"NERVOUS_POD_KEY": key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        sandbox.start(NERVOUS, "pod", "serve", "--http", log="server.log")
+        wait_for(lambda: (tmp_path / "server.log").exists() and "Serving" in (tmp_path / "server.log").read_text())
+        for name, options in (("local", []), ("remote", ["--url", "http://127.0.0.1:8765/mcp"])):
+            snippet = json.loads(sandbox.run(NERVOUS, "pod", "config", "claude-code", *options))
+            sandbox.run(claude, "mcp", "add-json", name, json.dumps(snippet["mcpServers"]["nervous-pod"]))
+        listed = sandbox.run(claude, "mcp", "list")
+    assert re.findall(r"^(\w+): .* Connected$", listed, re.MULTILINE) == ["local", "remote"], listed

@@ -89,10 +89,12 @@ def show(user_id: str, key: str | None, signal_type: str | None, as_json: bool) 
 @json_option
 def search(user_id: str, query: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search a pod as an agent would."""
+    from pod_server.arguments import Arg, Parameter
     from pod_server.search import rank
 
+    text = Parameter("QUERY", str, Arg(prose=True)).check(" ".join(query))
     with existing_pod(user_id) as pod:
-        results = [hit.to_json(pod) for hit in rank.search(pod, " ".join(query), limit)]
+        results = [hit.to_json(pod) for hit in rank.search(pod, text, limit)]
     if as_json:
         print_json({"results": results})
     elif results:

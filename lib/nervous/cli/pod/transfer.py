@@ -29,7 +29,10 @@ def export(user_id: str, output: Path | None) -> None:
     else:
         from nervous.files import write_atomically
 
-        write_atomically(output, document + "\n")
+        try:
+            write_atomically(output, document + "\n")
+        except OSError as error:
+            raise NervousError(f"Cannot write {output}: {error.strerror}.") from None
 
 
 @click.command("import")
