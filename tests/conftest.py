@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +10,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+os.environ["NERVOUS_TRACEBACK"] = "1"  # so that a fault of ours cannot pass for a clear error
 
 
 @pytest.fixture(autouse=True)

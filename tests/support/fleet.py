@@ -30,6 +30,11 @@ def alive(pid):
     return False
 
 
+def running_for(root):
+    found = psutil.process_iter(["environ"])
+    return [each for each in found if (each.info["environ"] or {}).get(MARK) == str(root)]
+
+
 class Bot:
     """One of daemons/, in a folder of its own."""
 
@@ -101,8 +106,7 @@ class Fleet:
             child.wait()
 
     def processes(self):
-        found = psutil.process_iter(["environ"])
-        return [each for each in found if (each.info["environ"] or {}).get(MARK) == str(self.root)]
+        return running_for(self.root)
 
     def add(self, name, *options, launch=True, **entry):
         """A bot, with an entry in which `entry` replaces the usual keys; None removes one."""

@@ -24,7 +24,7 @@ class LazyGroup(click.Group):
             return command
         if ctx.resilient_parsing:
             return None
-        ctx.fail(f"No such command `{printable(cmd_name)}`. {suggest(cmd_name, names)}")
+        raise click.UsageError(f"No such command `{printable(cmd_name)}`. {suggest(cmd_name, names)}", ctx)
 
 
 @click.group("nervous", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -46,3 +46,7 @@ def main() -> None:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"nervous: {printable(where)}{error.strerror or error}.")
+    except Exception as error:
+        if os.environ.get("NERVOUS_TRACEBACK"):
+            raise
+        sys.exit(f"nervous: a fault of ours: {printable(repr(error))}. Report it, run with NERVOUS_TRACEBACK=1.")

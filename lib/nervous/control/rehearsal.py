@@ -20,7 +20,7 @@ ENDINGS = ("verified", "restart_failed", "restart_abandoned", "declined")
 def rehearse(home: Home, store: Store, name: str, by: str, verify_s: float) -> Iterator[Entry]:
     """The daemon's entries as they are written, to one of ENDINGS or until `verify_s` after the new start."""
     with store.transaction():
-        seq = audit.append(store, "restart_requested", name, data={"by": by})
+        seq = asked_seq = audit.append(store, "restart_requested", name, data={"by": by})
         request = controls.request(store, controls.Ask.RESTART, name)
     run.wake(home)
     asked_at_s, started_at_s = time.monotonic(), None
@@ -40,6 +40,6 @@ def rehearse(home: Home, store: Store, name: str, by: str, verify_s: float) -> I
                     return
                 if entry.kind == "restart":
                     started_at_s = time.monotonic()
-            if time.monotonic() - asked_at_s > _TAKE_UP_S and controls.drop_request(store, request):
+            if seq == asked_seq and time.monotonic() - asked_at_s > _TAKE_UP_S:
                 raise NervousError("The supervisor did not take up the request. Run `nervous doctor`.")
             time.sleep(_OWN_CYCLE_S if cycle else _POLL_S)

@@ -1,7 +1,7 @@
 """What people have asked for, as it stands in one cycle."""
 
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 
 from nervous.config.fleet import Fleet
@@ -21,6 +21,7 @@ class Orders:
         self.armed: Set[str] = frozenset()
         self.requests: list[controls.Request] = []
         self.pages_waiting = False
+        self._taken: list[controls.Request] = []
         self._controls: dict[str, controls.Control] = {}
         self._pauses: dict[str, controls.Control] = {}
         self._version: tuple[Store, int] | None = None
@@ -61,15 +62,17 @@ class Orders:
         now = time.time()
         return {name for name, control in self._pauses.items() if control.paused(now)}
 
+    def take_requests(self, was_read: Callable[[str], bool]) -> None:
+        """A restart is asked of the core along with a reading, so one for a daemon with none waits for the next."""
+        self._taken = [each for each in self.requests if each.ask is Ask.RESUME or was_read(each.daemon)]
+
     def asked(self, ask: Ask) -> Set[str]:
         fresh = time.time() - REQUEST_LIFE_S
-        return {
-            each.daemon for each in self.requests if each.ask is ask and (ask is Ask.RESUME or each.made_at > fresh)
-        }
+        return {each.daemon for each in self._taken if each.ask is ask and (ask is Ask.RESUME or each.made_at > fresh)}
 
     def write(self, store: Store) -> None:
         """In the cycle's transaction: the requests are spent, and the disarming is on record."""
-        for request in self.requests:
+        for request in self._taken:
             controls.drop_request(store, request.id)
         for name, digest in self._unbound.items():
             controls.disarm(store, name, _CHANGED, if_digest=digest)
@@ -77,4 +80,4 @@ class Orders:
     def written(self) -> None:
         if self._unbound:
             self._version = None
-        self.requests, self._unbound = [], {}
+        self.requests, self._unbound = [each for each in self.requests if each not in self._taken], {}

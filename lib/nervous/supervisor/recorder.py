@@ -27,7 +27,7 @@ class Recorder:
         self.home, self.courier, self.echo = home, courier, echo
         self.store: Store | None = None
         self.trouble: str | None = None  # why the last write failed
-        self._backlog: deque[tuple[float, Note | dict[str, Any]]] = deque(maxlen=BACKLOG)
+        self.backlog: deque[tuple[float, Note | dict[str, Any]]] = deque(maxlen=BACKLOG)
         self._inode = 0
         self._printed_seq: int | None = None
 
@@ -52,8 +52,8 @@ class Recorder:
         fresh = [(now, item if isinstance(item, Note) else item.as_json()) for item in news]
         try:
             store = self.connect()
-            with store.transaction(durable=durable or bool(fresh or self._backlog)):
-                for entries, unsent in ((self._backlog, False), (fresh, self.courier.has_pagers)):
+            with store.transaction(durable=durable or bool(fresh or self.backlog)):
+                for entries, unsent in ((self.backlog, False), (fresh, self.courier.has_pagers)):
                     for at, item in entries:
                         if isinstance(item, Note):
                             audit.append(store, *item, at=at)
@@ -69,11 +69,11 @@ class Recorder:
                     _print_unstored(now, item)
                 if not isinstance(item, Note):
                     self.courier.send_directly(item)
-            self._backlog.extend(fresh)
+            self.backlog.extend(fresh)
             self.close()
             return False
         self.trouble = None
-        self._backlog.clear()
+        self.backlog.clear()
         if self.echo:
             with suppress(*STORE_ERRORS):
                 self._print_new_entries(store)

@@ -55,7 +55,9 @@ def ticking(home: Home, timer_period_s: float | None) -> Iterator[Callable[[], N
 def watch(home: Home, *, echo: bool = True) -> None:
     """Cycle until TERM, INT or HUP, and then finish any restart that is under way."""
     with only_supervisor(home):
-        import nervous.actions.launch  # noqa: F401  (it notes the limit that daemons should get back)
+        # Now, and not in the middle of an incident; and `launch` notes the limit that daemons should get back.
+        from nervous.actions import launch, restart  # noqa: F401
+        from nervous.snapshot import capture  # noqa: F401
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
@@ -71,6 +73,7 @@ def watch(home: Home, *, echo: bool = True) -> None:
                     supervisor.wake.clear()
                     on_time = time.monotonic() >= due_s
                     supervisor.cycle(between=not on_time)
+                    launch.reap()
                     chores.run_if_due(supervisor)
                     now_s, period_s = time.monotonic(), supervisor.period_s
                     due_s = min(max(due_s + period_s * on_time, now_s + on_time * period_s / 10), now_s + period_s)
@@ -78,6 +81,7 @@ def watch(home: Home, *, echo: bool = True) -> None:
                         supervisor.wake.wait(due_s - now_s)
             while supervisor.workers.restarting:
                 _next(supervisor)
+            supervisor.heartbeat.sign_off()
         finally:
             supervisor.close()
     supervisor.courier.finish(PAGER_WAIT_AT_EXIT_S)

@@ -1,7 +1,6 @@
 """One cycle: take orders, sense, step, record, act."""
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -23,12 +22,14 @@ from nervous.store.checkpoint import Checkpoint, Pulse
 from nervous.store.controls import Ask
 from nervous.store.database import STORE_ERRORS, Store
 from nervous.store.journal import Phase, Restart
+from nervous.supervisor import spill
 from nervous.supervisor.heartbeat import Heartbeat
 from nervous.supervisor.news import Note, Reporter
 from nervous.supervisor.orders import Orders
 from nervous.supervisor.pace import Pace
 from nervous.supervisor.recorder import Recorder
 from nervous.supervisor.reload import LiveSettings
+from nervous.supervisor.reserve import Reserve
 from nervous.supervisor.workers import Workers
 
 LONGEST_PROBE_WAIT_S = 0.25
@@ -51,11 +52,14 @@ class Supervisor:
         self.workers = Workers(home, self.wake)
         self.orders = Orders()
         self.heartbeat = Heartbeat(home)
+        self.reserve = Reserve() if runner == "watch" else None
         self.restarted = False  # whether any restart has ended in our time
         self._carried_on = False
         self._finished_restarts: set[str] = set()
-        self._carry_on(Checkpoint(None, FleetMemory(), {}), {})
-        self._recover()
+        self._stored_at: float | None = None
+        self._spill = spill.load(home)
+        if not self._recover():
+            self._carry_on(Checkpoint(None, FleetMemory(), {}), {})
 
     @property
     def period_s(self) -> float:
@@ -63,8 +67,11 @@ class Supervisor:
 
     def cycle(self, *, between: bool = False) -> None:
         """`between` marks an extra cycle, run at once because a snapshot or restart has ended."""
+        shortage = self.reserve.check() if self.reserve else []
         if not self._carried_on and not self.workers.busy:
-            self._recover()
+            blind = self.sensors
+            if self._recover():
+                blind.close()
         # Orders before settings: whatever a person has armed, the settings that we then read are at least as new.
         self.orders.read(self.recorder)
         if self.runner == "watch" and self.settings.refresh():
@@ -73,6 +80,7 @@ class Supervisor:
             self._roster_stale = True
         fleet = self.settings.fleet
         news: list[Note | Page] = [
+            *shortage,
             *self.settings.complaints(self._last and self._last.problem),
             *self.orders.bind(fleet),
         ]
@@ -83,10 +91,12 @@ class Supervisor:
         if not between:
             self.sensors.ask_probes(min(self.period_s / 4, LONGEST_PROBE_WAIT_S) if self.runner == "watch" else 3600)
         elapsed_s = self.pace.elapse()
+        readings = self.sensors.read(elapsed_s, self.workers.restarting)
+        self.orders.take_requests(lambda name: name in readings or name not in fleet.daemons)
         cycle = Cycle(
             elapsed_s,
             self.period_s,
-            self.sensors.read(elapsed_s, self.workers.restarting),
+            readings,
             self.orders.armed if self._carried_on else frozenset(),
             self.orders.paused(),
             is_stopped(self.home.stop),
@@ -110,35 +120,37 @@ class Supervisor:
         )
         self.memory, self._last, self._roster_stale = decision.memory, pulse, not stored
         if stored:
+            self._stored_at = pulse.at
             self.orders.written()
             self._finished_restarts.clear()
         self._act(decision, restarts, stored=stored)
         self.courier.dispatch(stored=self.orders.pages_waiting or any(isinstance(each, Page) for each in news))
-        self.heartbeat.beat(pulse)
+        self.heartbeat.beat(pulse, fleet.pagers)
         if stored and fleet.heartbeat_url:
             self.heartbeat.ping(fleet.heartbeat_url, cycle.period_s)
-        if launcher := sys.modules.get("nervous.actions.launch"):  # imported only once there is something to reap
-            launcher.reap()
 
     def close(self) -> None:
-        if self.runner == "watch" and self._carried_on:
+        trouble, sensors = self.recorder.trouble, self.sensors.daemons.items()
+        if trouble is not None and self._last is not None:
+            saved, backlog = {name: each.save() for name, each in sensors}, list(self.recorder.backlog)
+            left = spill.Spill(self._stored_at, self._carried_on, self._last, self.memory, saved, trouble, backlog)
+            spill.save(self.home, left)
+        elif self.runner == "watch" and self._carried_on:
             with suppress(*STORE_ERRORS), self.recorder.connect().transaction(durable=False):
-                saved = {name: sensor.save() for name, sensor in self.sensors.daemons.items()}
-                checkpoint.save_sensors(self.recorder.connect(), saved)
+                checkpoint.save_sensors(self.recorder.connect(), {name: each.save() for name, each in sensors})
         self.sensors.close()
         self.recorder.close()
 
-    def _recover(self) -> None:
+    def _recover(self) -> bool:
         """Carry on from the last cycle. Until that can be read we do not know the budgets, so no one is armed."""
         try:
             store = self.recorder.connect()
             last, saved, unfinished = checkpoint.load(store), checkpoint.load_sensors(store), journal.unfinished(store)
         except (*STORE_ERRORS, ValueError, TypeError) as error:
             self._unreadable = error
-            return
-        self.sensors.close()
+            return False
+        self._carried_on, self._stored_at = True, last.pulse and last.pulse.at
         self._carry_on(last, saved)
-        self._carried_on = True
         for restart in unfinished:
             sensor = self.sensors.daemons.get(restart.daemon)
             if sensor is None or restart.phase is Phase.DECIDED or restart.boot != boot_id():
@@ -147,8 +159,15 @@ class Supervisor:
                 self.workers.report(restart.daemon, Report(Outcome.RESTART_ABANDONED, detail=why))
             else:
                 self.workers.restart(sensor, restart, {})
+        return True
 
     def _carry_on(self, last: Checkpoint, saved: dict[str, object]) -> None:
+        if left := self._spill:
+            self.recorder.trouble, self._spill = left.trouble, None
+            self.recorder.backlog.extend(left.backlog)
+            if not self._carried_on or (left.knows_budgets and left.follows == self._stored_at):
+                last, saved = Checkpoint(left.pulse, left.memory, {}), left.sensors
+            spill.remove(self.home)
         self._last, self.memory = last.pulse, last.memory
         self.pace = Pace(last.pulse, self.runner, self._timer_period_s)
         self.sensors = FleetSensor(self.home, saved, follow=self.runner == "watch")
@@ -177,6 +196,8 @@ class Supervisor:
             yield Note(
                 "stop", None, None, {"on": pulse.stop, "reason": f"the kill switch is {'on' if pulse.stop else 'off'}"}
             )
+        if self._timer_period_s is not None and self._last and self._last.runner == "watch":
+            yield from self.heartbeat.takeover(pulse)
         for name, sensor in self.sensors.transcribed:
             if sensor.api_error is not None:
                 text, sensor.api_error = redact(sensor.api_error), None

@@ -66,7 +66,7 @@ class Workers:
             self.wake.set()
 
         try:
-            threading.Thread(target=run, daemon=True).start()
+            threading.Thread(target=run, name=f"worker for {name}", daemon=True).start()
         except RuntimeError as error:
             self.report(name, Report(on_error, detail=str(error)))
 

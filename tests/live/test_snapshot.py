@@ -1,0 +1,101 @@
+"""`nervous snapshot`, on processes that make it hard. Its speed is bench_snapshot's to measure."""
+
+import json
+import os
+import signal
+import sys
+
+import psutil
+
+from tests.support.fleet import alive
+
+
+def snapshot(fleet, pid):
+    return json.loads(fleet.run("snapshot", "--pid", pid, "--json").stdout)
+
+
+def with_stacks(fleet, pid):
+    """On a starved host py-spy can miss its deadline, and that part is then marked as missing."""
+    return fleet.until(lambda: (taken := snapshot(fleet, pid)) and not taken["missing"] and taken, "a whole snapshot")
+
+
+def rig_py_spy(fleet, script):
+    path = fleet.root / "py-spy"
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    fleet.environment["NERVOUS_PY_SPY"] = str(path)
+
+
+def test_it_needs_no_home_and_the_same_hang_has_the_same_fingerprint(fleet):
+    one, two, other = fleet.add("one"), fleet.add("two"), fleet.add("other")
+    one.hang(), two.hang(), other.send("deadlock")
+    fleet.environment["NERVOUS_HOME"] = str(fleet.root / "absent")
+    fleet.until(lambda: with_stacks(fleet, other.pid)["kind"] == "deadlock", "the deadlock")
+    first, second, third = (with_stacks(fleet, bot.pid) for bot in (one, two, other))
+    assert first["fingerprint"] == second["fingerprint"] != third["fingerprint"]
+    assert [(socket["remote"], socket["bytes_received"]) for socket in first["sockets"]] == [(fleet.model.address, 0)]
+    assert fleet.run("snapshot", "--pid", one.pid).stdout.startswith("Likely cause: waiting on a socket")
+    assert not (fleet.root / "absent").exists()
+
+
+def test_a_stopped_process_gives_its_stack_and_stays_stopped(fleet):
+    bot = fleet.add("bot")
+    bot.hang()
+    os.kill(bot.pid, signal.SIGSTOP)
+    assert with_stacks(fleet, bot.pid)["cause"].startswith("stopped by a signal, in `call_model`")
+    assert psutil.Process(bot.pid).status() == psutil.STATUS_STOPPED
+
+
+def test_five_hundred_threads_are_folded(fleet):
+    bot = fleet.add("bot")
+    bot.send("many_threads")
+    fleet.until(lambda: fleet.model.prompts, "the call")
+    (process,) = with_stacks(fleet, bot.pid)["processes"]
+    assert len(process["threads"]) == 501 and sorted(stack["threads"] for stack in process["stacks"]) == [1, 500]
+
+
+def test_a_py_spy_that_hangs_is_marked_and_ended(fleet):
+    rig_py_spy(fleet, "exec sleep 86405")
+    bot = fleet.add("bot")
+    bot.hang()
+    taken = fleet.until(lambda: (each := snapshot(fleet, bot.pid))["sockets"] and each, "its sockets")
+    assert f"stacks of pid {bot.pid}" in taken["missing"] and fleet.model.address in taken["cause"]
+    fleet.until(lambda: [each.pid for each in fleet.processes()] == [bot.pid], "py-spy to be gone")
+
+
+def test_a_py_spy_that_is_forbidden_is_marked_and_the_restart_goes_on(fleet):
+    rig_py_spy(fleet, "echo 'Permission Denied: Try running again with elevated permissions' >&2; exit 1")
+    bot = fleet.add("bot", freeze_after="1s")
+    first = bot.pid
+    fleet.arm(bot)
+    fleet.watch()
+    bot.hang()
+    fleet.until_logged("bot", "verified")
+    assert f"stacks of pid {first}" in fleet.log("bot", "snapshot")[0]["snapshot"]["missing"]
+
+
+def test_it_walks_through_a_shell_and_never_signals_node(fleet):
+    wrapped, node = fleet.add("wrapped", launch=False), fleet.add("node", "node")
+    shell = fleet.spawn(["sh", "-c", f"{wrapped.command}; true"])
+    wrapped.hang(), node.hang()
+    assert "in `call_model`" in with_stacks(fleet, shell.pid)["cause"]
+    assert fleet.model.address in with_stacks(fleet, node.pid)["cause"]
+    assert alive(node.pid) and not (fleet.root / "node.out").read_text()
+
+
+def test_secrets_stay_out(fleet):
+    secrets = ["sk-ant-api03-abcdefghijklmnop", "correct horse", "hunter2pass", "from-the-environment"]
+    words = [f"--api-key={secrets[0]}", "--password", secrets[1], f"postgres://bot:{secrets[2]}@db/x", secrets[3]]
+    code = "local = 'a ' + 'local value'; open('ready', 'w'); __import__('time').sleep(86400)"
+    environment = fleet.environment | {"BOT_TOKEN": secrets[3], "PLAIN": "no environment at all"}
+    target = fleet.spawn([sys.executable, "-c", code, *words], env=environment, cwd=fleet.root)
+    fleet.until((fleet.root / "ready").exists, "it to start")
+    said = json.dumps(with_stacks(fleet, target.pid))
+    assert "--api-key=[redacted]" in said
+    assert [text for text in (*secrets, "horse", "a local value", "no environment") if text in said] == []
+
+
+def test_a_process_that_is_not_there(fleet):
+    gone = fleet.spawn(["true"])
+    gone.wait()
+    assert f"There is no process {gone.pid}" in fleet.run("snapshot", "--pid", gone.pid, check=False).stderr
