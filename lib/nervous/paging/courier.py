@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -50,43 +50,69 @@ class Courier:
         for route in self._routes.values():
             route.unstored.append(body)
 
+    def unsent(self) -> dict[str, list[dict[str, Any]]]:
+        """The pages that could be neither stored nor sent, by pager, for the next process to `take_over`."""
+        return {route.key: list(route.unstored) for route in self._routes.values() if route.unstored}
+
+    def take_over(self, unsent: Mapping[str, list[dict[str, Any]]]) -> None:
+        for route in self._routes.values():
+            route.unstored.extend(unsent.get(route.key, ()))
+
     def dispatch(self, *, stored: bool) -> None:
         """Start whatever is due. `stored` says that the outbox may hold something."""
         for route in self._routes.values():
             route.due = route.due or stored
-            idle = route.thread is None or not route.thread.is_alive()
-            if idle and (route.due or route.unstored) and time.monotonic() >= route.retry_at_s:
-                route.due = False
-                route.thread = threading.Thread(target=self._deliver, args=(route,), daemon=True)
-                route.thread.start()
+            self._start_if_due(route)
 
     def finish(self, timeout_s: float | None = None) -> None:
         """Wait until each page has had a try at each pager that is not known to be failing."""
-        for _ in range(2):
-            for route in self._routes.values():
-                if route.thread is not None:
-                    route.thread.join(timeout_s)
-            self.dispatch(stored=False)
+        self._join(timeout_s)
+        for route in self._routes.values():
+            if not route.failures:
+                self._start_if_due(route)
+        self._join(timeout_s)
+
+    def _join(self, timeout_s: float | None) -> None:
+        for route in self._routes.values():
+            if route.thread is not None:
+                route.thread.join(timeout_s)
+
+    def _start_if_due(self, route: _Route) -> None:
+        idle = route.thread is None or not route.thread.is_alive()
+        if idle and (route.due or route.unstored) and time.monotonic() >= route.retry_at_s:
+            route.due = False
+            route.thread = threading.Thread(target=self._deliver, args=(route,), daemon=True)
+            route.thread.start()
 
     def _deliver(self, route: _Route) -> None:
-        failure = None
-        while route.unstored and not (failure := pagers.send(route.pager, route.unstored[0])):
-            route.unstored.popleft()
+        failure, unfinished = self._deliver_unstored(route), False
         if failure is None:
-            # With the lock taken, another process is delivering. With the store broken, the next round tries again.
-            with suppress(*STORE_ERRORS):
+            try:
                 failure = self._deliver_stored(route)
+            except STORE_ERRORS:  # the store is broken, or another process has the lock and is delivering
+                unfinished = True
         route.failures = route.failures + 1 if failure else 0
-        route.retry_at_s = time.monotonic() + min(2 ** min(route.failures, 10), LONGEST_RETRY_S) if failure else 0
+        if failure or unfinished:
+            route.retry_at_s = time.monotonic() + min(2 ** min(route.failures, 10), LONGEST_RETRY_S)
+            route.due = True
         if route.failures == 1:
-            print(f"nervous: the pager ({pagers.name_of(route.pager)}) {failure}. It will be retried.", file=sys.stderr)
+            with suppress(OSError, ValueError):
+                said = f"nervous: the pager ({pagers.name_of(route.pager)}) {failure}. It will be retried."
+                print(said, file=sys.stderr)
+
+    def _deliver_unstored(self, route: _Route) -> str | None:
+        while route.unstored:
+            if failure := pagers.send(route.pager, route.unstored[0]):
+                return failure
+            route.unstored.popleft()
+        return None
 
     def _deliver_stored(self, route: _Route) -> str | None:
         failures: list[str] = []
         with locked(self.home.run / f"pager-{route.key}.lock", wait=False), Store.open(self.home) as store:
             waiting = outbox.waiting_for(store, route.key)
-            # After failures the newest gets the second try: it matters most, and the oldest may be the trouble.
             while waiting and len(failures) < FAILURES_A_ROUND:
+                # After a failure the newest goes first: it matters most, and the oldest may be the trouble.
                 seq, body = waiting.pop(-1 if failures else 0)
                 if seq not in route.sent and (failure := pagers.send(route.pager, body)):
                     failures.append(failure)

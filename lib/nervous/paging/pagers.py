@@ -2,31 +2,53 @@
 
 import hashlib
 import json
+import os
+import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from nervous import errands
 from nervous.config.fleet import Pager
+from nervous.redact import redact
+from nervous.text import one_line, printable
 
 
 def key_of(pager: Pager) -> str:
-    return hashlib.sha256(f"{pager.kind} {pager.target}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{pager.kind} {pager.target}".encode(errors="replace")).hexdigest()[:16]
 
 
 def name_of(pager: Pager) -> str:
     """Enough to tell pagers apart. The rest of a URL or command is often a secret."""
-    shown = pager.target.split()[0] if pager.kind == "command" else pager.target.partition("://")[0] + "://…"
-    return f"{pager.kind} {shown}"
+    if pager.kind != "command":
+        return f"{pager.kind} {one_line(pager.target.partition('://')[0], 20)}://…"
+    program = next((word for word in pager.target.split() if "=" not in word), "…")
+    return f"command {one_line(program, 80)}"
+
+
+def home_label(root: Path) -> str:
+    """What tells two homes on one host apart in alerts and metrics, however each is reached."""
+    return printable(os.path.realpath(root))
+
+
+def command_of(pager: Pager) -> list[str]:
+    if pager.kind == "command":
+        return ["/bin/sh", "-c", pager.target]
+    # In a process of its own, a sender can be timed out, and its libraries do not stay in the supervisor's memory.
+    return [sys.executable, "-P", "-m", f"nervous.paging.send_{pager.kind}"]
+
+
+def input_for(pager: Pager, body: dict[str, Any]) -> bytes:
+    job = body if pager.kind == "command" else {"target": pager.target, "home": home_label(pager.folder), "page": body}
+    return json.dumps(job).encode() + b"\n"
 
 
 def send(pager: Pager, body: dict[str, Any]) -> str | None:
     """Why the page was not taken, or None if it was."""
+    result = errands.run(command_of(pager), pager.timeout_s, cwd=pager.folder, given=input_for(pager, body))
+    if result.failure is None:
+        return None
     if pager.kind == "command":
-        return errands.run(pager.target, pager.timeout_s, cwd=pager.folder, given=_line(body)).failure
-    # In a process of its own, a sender can be timed out, and its libraries do not stay in the supervisor's memory.
-    sender = [sys.executable, "-P", "-m", f"nervous.paging.send_{pager.kind}"]
-    return errands.run(sender, pager.timeout_s, given=_line({"target": pager.target, "page": body})).failure
-
-
-def _line(value: dict[str, Any]) -> bytes:
-    return json.dumps(value).encode() + b"\n"
+        return redact(result.failure)
+    failure = result.failure.replace(f"exited with status {os.EX_UNAVAILABLE}", "did not take the page")
+    return redact(failure, re.findall(r"[^/:@?&=]{8,}", pager.target.partition("://")[2]))
