@@ -1,0 +1,1 @@
+"""Running the supervisor from cron or from the user's systemd."""
