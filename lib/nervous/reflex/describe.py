@@ -103,13 +103,18 @@ def evidence(policy: Policy, memory: Memory) -> str:
     return "; ".join(dict.fromkeys(failure.why for failure in failures)) or "no branch of the rulebook matches"
 
 
+def why_held(hold: Hold, memory: Memory) -> str:
+    doubted = hold is Hold.PROMPT and memory.reading.may_be_prompt
+    return (doubted and memory.reading.note) or HOLDS[hold]
+
+
 def reason(policy: Policy, memory: Memory) -> str:
     """The evidence, and what is being done about it."""
     case = memory.case
     if case.attempt is not None:
         doing = "; restarted, and being verified" if case.attempt.new else "; being restarted"
     elif case.hold is not None and case.hold is not Hold.UNMEASURED:
-        doing = f"; not restarted: {HOLDS[case.hold]}"
+        doing = f"; not restarted: {why_held(case.hold, memory)}"
     else:
         doing = ""
     return evidence(policy, memory) + doing

@@ -59,4 +59,4 @@ class Reading(NamedTuple):
     turn: Turn | None = None
     may_be_prompt: bool = False
     failures: tuple[Failure, ...] = ()
-    note: str = ""  # how we know that it is gone
+    note: str = ""  # how we know that it is gone; with `may_be_prompt`, what the silence may be

@@ -173,7 +173,8 @@ def _waiting_for_a_child(processes: list[Process], _: list[Connection]) -> Cause
 def _suspect(sockets: list[Connection]) -> Connection | None:
     """The outbound connection most like a request that has hung: one that was not answered, and longest silent."""
     outbound = [each for each in sockets if each.outbound and each.state in ("ESTABLISHED", "SYN-SENT")]
-    return max(outbound, key=lambda each: (_unanswered(each), each.last_sent_s or 0), default=None)
+    own = {each.local for each in sockets}  # Codex stays connected to a tool server inside itself
+    return max(outbound, key=lambda it: (_unanswered(it), it.remote not in own, it.last_sent_s or 0), default=None)
 
 
 def _unanswered(socket: Connection) -> bool:

@@ -36,6 +36,7 @@ _NEXT_FOR_HOLD = {
     Hold.STOP: "nervous-stop off",
     Hold.HALTED: "nervous resume {daemon}",
     Hold.STOPPED_CLEANLY: "nervous restart {daemon}",
+    Hold.PROMPT: "nervous incident show {incident}, then nervous restart {daemon} if it is really hung",
     Hold.NO_SNAPSHOT: "nervous doctor",
     Hold.SHADOW: "nervous incident show {incident}, then nervous review {incident} right (or wrong)",
 }
@@ -74,7 +75,8 @@ class Reporter:
             case Kind.WOULD_RESTART:
                 return {"pid": pid, "reason": evidence}
             case Kind.HELD | Kind.DECLINED:
-                return {"hold": action.hold, "reason": action.detail or (action.hold and describe.HOLDS[action.hold])}
+                why = action.detail or (action.hold and describe.why_held(action.hold, memory))
+                return {"hold": action.hold, "reason": why}
             case Kind.VERIFIED:
                 return {
                     "pid": pid,
@@ -124,7 +126,7 @@ class Reporter:
                 lines.append("The turn that was under way is lost.")
         elif action.hold is not None:
             title += " (shadow: it would have been restarted)" if action.hold is Hold.SHADOW else ", not restarted"
-            lines.append(f"It was not restarted: {obstacle or describe.HOLDS[action.hold]}.")
+            lines.append(f"It was not restarted: {obstacle or describe.why_held(action.hold, memory)}.")
             next_command = _NEXT_FOR_HOLD.get(action.hold, next_command)
         if memory.state is State.DEAD and action.hold is Hold.SHADOW:
             next_command = "nervous start {daemon}"

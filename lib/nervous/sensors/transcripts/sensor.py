@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nervous.reflex.reading import Turn
+from nervous.sensors.tcp import SocketTable
 from nervous.sensors.transcripts import processes
 from nervous.sensors.transcripts.choice import AmbiguousError, History, by_open_turn, by_session, by_succession
 from nervous.sensors.transcripts.claude_sessions import (
@@ -19,6 +20,7 @@ from nervous.sensors.transcripts.cursor import Cursor, News, follow
 from nervous.sensors.transcripts.folder import Folder
 from nervous.sensors.transcripts.formats import codex
 from nervous.sensors.transcripts.listing import split_pattern
+from nervous.sensors.transcripts.retries import retry_doubt
 from nervous.sensors.transcripts.standing import doubt_of, turn_of
 from nervous.text import one_line
 
@@ -31,7 +33,7 @@ _FILE_CLOCK_S = 0.02
 class TranscriptReading(NamedTuple):
     turn: Turn
     replied: bool = False  # a new model message or tool result since the last read
-    may_be_prompt: bool = False  # a permission prompt cannot be ruled out: page, and never kill
+    may_be_prompt: bool = False  # a prompt, or some other wait that is not recorded: page, and never kill
     failure: str | None = None  # why the turn cannot be measured, with the fix
     api_error: str | None = None  # on the one read that first sees a turn end in it
     path: str | None = None
@@ -62,7 +64,14 @@ class TranscriptSensor:
         with suppress(TypeError, ValueError, KeyError, AttributeError):
             self._restore(saved)
 
-    def read(self, pids: Collection[int], started_at: float, has_terminal: bool, now: float) -> TranscriptReading:
+    def read(
+        self,
+        pids: Collection[int],
+        started_at: float,
+        has_terminal: bool,
+        now: float,
+        sockets: SocketTable | None = None,
+    ) -> TranscriptReading:
         """`pids` is the daemon's process tree, root first. Times are epoch seconds."""
         first_read = not self._first_look_at
         # A start time that is worked out from the boot time wobbles a little.
@@ -92,7 +101,10 @@ class TranscriptSensor:
         api_error = None
         if news.error and news.error_at >= since and news.error_at != self._error_at:
             api_error, self._error_at = one_line(news.error, 300), news.error_at
-        doubt = doubt_of(cursor, session, has_terminal) if cursor and turn is Turn.AWAITING_MODEL else None
+        doubt = None
+        if cursor and turn is Turn.AWAITING_MODEL:
+            doubt = doubt_of(cursor, session, has_terminal)
+            doubt = doubt or retry_doubt(pids, sockets or SocketTable(), now - cursor.state.at)
         replied = not first_read and news.replied_at is not None and news.replied_at >= since
         return TranscriptReading(turn, replied, doubt is not None, None, api_error, path, doubt)
 
@@ -176,7 +188,7 @@ class TranscriptSensor:
         """Why the turn that we read cannot be relied on."""
         if path is None:
             if session and session.status == "busy":
-                return f"Claude Code is at work, but its {session.file_name} is not at {self._pattern}. Widen `transcript`."
+                return f"Claude Code is at work, but {session.file_name} is not at {self._pattern}. Widen `transcript`."
             # A Codex terminal that only talks to a shared server has no file of its own: we saw the server's.
             return shared_server_problem(pids, None) if self._foreign else None
         name = self._cursors[path].head.format
