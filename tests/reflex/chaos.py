@@ -16,6 +16,7 @@ from nervous.sims.play import through_the_store
 
 RULEBOOK = load_rulebook(DEFAULT_RULEBOOK)
 PERIOD_S = 5
+_FIELDS = {"work": "pending", "cpu": "cpu_ms", "tcp": "tcp_bytes", "helpers": "helper_cpu_ms"}
 
 
 class Broken(AssertionError):
@@ -35,8 +36,14 @@ class Daemon:
         self.generation += 1
         self.mood = self.rng.choice(("idle", "busy", "hung", "hung", "gone"))
 
-    def read(self):
+    def read(self, *, honest=False):
+        """Unless `honest`, a failed sensor may lie with a figure, as none of ours does: the failure must be enough."""
         reading = self._read()
+        failing = {failure.sensor for failure in reading.failures}
+        if failing and (honest or self.rng.random() < 0.5):
+            reading = reading._replace(**{_FIELDS[sensor]: None for sensor in failing if sensor in _FIELDS})
+        if honest and Sensor.PROCESS in failing:
+            reading = Reading(Presence.UNSURE, None, None, failures=reading.failures)
         self._last = self._last if reading == self._last else reading  # as the sensors do, for the core's short cut
         return self._last
 
@@ -61,10 +68,6 @@ class Daemon:
             turn = rng.choice((None, None, None, *Turn))
             reading = reading._replace(pending=rng.choice((None, 0, 1, 1, 1, 99)), turn=turn)
             reading = reading._replace(may_be_prompt=rng.random() < 0.1)
-        # Half of the time a failed sensor lies with a figure, as none of ours does: the failure alone must be enough.
-        if failures and rng.random() < 0.5:
-            blank = {"work": "pending", "cpu": "cpu_ms", "tcp": "tcp_bytes", "helpers": "helper_cpu_ms"}
-            reading = reading._replace(**{blank[sensor]: None for sensor in self.failing if sensor in blank})
         return reading._replace(failures=failures)
 
 

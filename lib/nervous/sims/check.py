@@ -18,14 +18,24 @@ def first_miss(scenario: Scenario) -> Miss | None:
     standing: dict[str, Line] = {}
     latest = scenario.lines[0]
     for frame in play(scenario):
+        fresh: dict[str, Line] = {}
         for latest in frame.lines:
-            if latest.expect:
-                standing |= dict.fromkeys(latest.daemons, latest)
+            for name in latest.daemons if latest.expect else ():
+                # At one moment, a line about one daemon may refine a line about all.
+                if (lost := fresh.get(name)) and lost.at_ms != latest.at_ms:
+                    why = f"no cycle falls between this line and line {latest.number}, so its `expect` is never checked"
+                    return Miss(lost.number, f"{why}. Shorten `interval`, or move one of them.")
+                fresh[name] = latest
+        standing |= fresh
         for name, line in standing.items():
             memory = frame.verdicts[name]
             if line.expect and memory.state not in line.expect:
                 found = f"{name} is {memory.state} ({evidence(scenario.rules.policies[name], memory)})"
                 return Miss(line.number, f"at {spell_time(frame.at_ms)}, expected {_spell(line.expect)}, but {found}")
+        for deed in frame.deeds:
+            if deed.name in scenario.never:
+                what = f"at {spell_time(frame.at_ms)}, expected never `{deed.name}`, but {_told(frame, deed)}"
+                return Miss(scenario.never[deed.name], what)
         if scenario.checks_actions and (frame.deeds or frame.lines) and (miss := _missed_deed(frame, latest)):
             return miss
     return None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from nervous.config import values
@@ -87,6 +87,11 @@ def read_series(text: str) -> Series:
             raise NervousError(f"this holds more than the limit of {MAX_READINGS:,} readings.")
         series += [None if run[1] == "_" else int(run[1])] * count
     return tuple(series)
+
+
+def cycle_times_ms(elapsed_ms: Series) -> list[int]:
+    """Where recorded cycles fall on the timeline. No two share a time, or a line could not tell them apart."""
+    return list(accumulate((span_ms or 1 for span_ms in elapsed_ms[1:]), initial=elapsed_ms[0] or 0))
 
 
 def write_series(series: Iterable[int | None]) -> str:

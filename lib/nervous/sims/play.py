@@ -9,6 +9,7 @@ from nervous.reflex.cycle import Cycle, Kind, Report
 from nervous.reflex.memory import FleetMemory, Memory
 from nervous.reflex.policy import Mode
 from nervous.reflex.step import step
+from nervous.sims.flows import cycle_times_ms
 from nervous.sims.puppet import Puppet
 from nervous.sims.scenario import Command, Deed, Line, Scenario
 from nervous.store import codec
@@ -28,11 +29,12 @@ def play(scenario: Scenario) -> Iterator[Frame]:
     if recording is None:
         elapsed_ms = 0
         while stage.lines:
-            yield stage.cycle(elapsed_ms, {})
+            yield stage.cycle(stage.now_ms + elapsed_ms, elapsed_ms, {})
             elapsed_ms = max(stage.pace_ms, stage.asleep_until_ms - stage.now_ms)
     else:
-        for index, span_ms in enumerate(recording.elapsed_ms):
-            yield stage.cycle(span_ms or 0, {key: column[index] for key, column in recording.columns.items()})
+        for index, at_ms in enumerate(cycle_times_ms(recording.elapsed_ms)):
+            amounts = {key: column[index] for key, column in recording.columns.items()}
+            yield stage.cycle(at_ms, recording.elapsed_ms[index] or 0, amounts)
 
 
 class _Stage:
@@ -48,8 +50,8 @@ class _Stage:
         self.now_ms = self.asleep_until_ms = 0
         self.stop = False
 
-    def cycle(self, elapsed_ms: int, recorded: Mapping[str, int | None]) -> Frame:
-        self.now_ms += elapsed_ms
+    def cycle(self, at_ms: int, elapsed_ms: int, recorded: Mapping[str, int | None]) -> Frame:
+        self.now_ms = at_ms
         self.period_ms = recorded.get("period_ms") or self.period_ms
         reports = {name: puppet.be_restarted() for name, puppet in self.puppets.items() if puppet.restarting}
         due = []

@@ -32,6 +32,7 @@ E = TypeVar("E", bound=StrEnum)
 
 MAX_DAEMONS = 100
 MAX_LINES = 10_000
+MAX_FLOWS = 10
 _KEYS = ("version", "about", "source", "interval", "fleet_budget", "settings", "daemons", "timeline", "readings")
 _SETTINGS = (*THRESHOLDS, "signs", "helpers", "remedy", "sees_work", "mode")
 _COLUMNS = ("elapsed_ms", "period_ms", "cpu_ms", "tcp_bytes", "helper_cpu_ms")
@@ -49,7 +50,12 @@ def _one_of(kind: type[E]) -> Callable[[Node], E]:
 
 
 def _flows(read: Callable[[str], flows.Flow]) -> Callable[[Node], flows.Flows]:
-    return lambda node: tuple(item.parsed(read) for item in node.items())
+    def read_all(node: Node) -> flows.Flows:
+        if len(node.items()) > MAX_FLOWS:
+            node.fail(f"this holds more than the limit of {MAX_FLOWS} amounts.")
+        return tuple(item.parsed(read) for item in node.items())
+
+    return read_all
 
 
 def _boolean(node: Node) -> bool:
@@ -85,7 +91,7 @@ _LINE_KEYS = (*_CHANGES, "at", "daemon", "expect", "actions", "stop", "gap", "pa
 
 
 def read_scenario(document: Node, rulebook: Rulebook) -> Scenario:
-    fields = document.fields((*_KEYS, "ignore_actions"), ("about", "timeline"))
+    fields = document.fields((*_KEYS, "ignore_actions", "never"), ("about", "timeline"))
     check_version(fields)
     daemons = _daemons(fields)
     rules = Rules(
@@ -103,7 +109,13 @@ def read_scenario(document: Node, rulebook: Rulebook) -> Scenario:
         _timeline(fields["timeline"], tuple(daemons)),
         _recording(fields["readings"], len(daemons)) if "readings" in fields else None,
         not ("ignore_actions" in fields and _boolean(fields["ignore_actions"])),
+        {item.choice(DEEDS): item.line for item in fields["never"].items()} if "never" in fields else {},
     )
+    expected = (line.expect or (line.deeds and scenario.checks_actions) for line in scenario.lines)
+    if not scenario.never and not any(expected):
+        fields["timeline"].fail("nothing is expected, so this checks nothing. Add `- {at: 0s, expect: IDLE}`.")
+    if scenario.source is Source.RECORDED and scenario.recording is None:
+        fields["source"].fail("this sim has no `readings`, so it is `written`. `nervous sim add` records one.")
     _check_length(scenario, fields["timeline"].items()[-1])
     return scenario
 
@@ -143,8 +155,6 @@ def _timeline(node: Node, names: tuple[str, ...]) -> tuple[Line, ...]:
         if lines and line.at_ms < lines[-1].at_ms:
             item.fail(f"this is earlier than line {lines[-1].number}. Put the lines in order of time.")
         lines.append(line)
-    if not any(line.expect or line.deeds for line in lines):
-        node.fail("nothing is expected, so this checks nothing. Add a line like `- {at: 0s, expect: IDLE}`.")
     return tuple(lines)
 
 
@@ -200,7 +210,7 @@ def _recording(node: Node, daemons: int) -> Recording:
 def _check_length(scenario: Scenario, last: Node) -> None:
     end_ms = scenario.lines[-1].at_ms
     if scenario.recording is not None:
-        if end_ms > sum(span_ms or 0 for span_ms in scenario.recording.elapsed_ms):
+        if end_ms > flows.cycle_times_ms(scenario.recording.elapsed_ms)[-1]:
             last.fail("this is later than the last of the `readings`, so it would never be checked.")
         return
     fastest_ms = min([scenario.interval_ms, *(line.pace_ms for line in scenario.lines if line.pace_ms)])

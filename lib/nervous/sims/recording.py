@@ -24,6 +24,7 @@ from nervous.store import incidents
 from nervous.store.database import Store
 from nervous.store.history import History
 from nervous.store.incidents import Incident
+from nervous.tuning.rerun import Rerun
 
 LEAD_IN_READINGS = 12
 LONGEST_SEQUEL_READINGS = 2000  # of an incident that nothing ended
@@ -67,10 +68,16 @@ def _readings(history: History, incident: Incident) -> tuple[Policy, list[Record
     if not near or min(near)[0] > 60:
         raise NervousError(f"The readings of incident {incident.id} are not in the store, so it cannot become a sim.")
     opened = min(near)[1]
+    closed = bisect_left(timed, until + 0.002, opened + 1, key=lambda each: each[0].at)
+    acted = next((index for index in range(opened, closed) if timed[index][0].state is incident.state), opened)
+    policy = timed[acted][1]
     records = [record for record, _ in timed]
-    closed = bisect_left(records, until + 0.002, opened + 1, key=lambda record: record.at)
-    acted = next((index for index in range(opened, closed) if records[index].state is incident.state), opened)
-    return timed[acted][1], records[: min(closed, acted + LONGEST_SEQUEL_READINGS)], opened
+    if any(block.policy != policy for block in blocks):
+        # A sim has one set of settings, so the verdicts from before or after an edit become those of the incident's.
+        rerun = Rerun(policy)
+        replayed = (each for block in blocks for each in rerun.through(block))
+        records = [record._replace(state=memory.state or record.state) for record, memory, _ in replayed]
+    return policy, records[: min(closed, acted + LONGEST_SEQUEL_READINGS)], opened
 
 
 def _faithful_take(
@@ -93,8 +100,8 @@ def _faithful_take(
         if first_miss(_scenario(take, rulebook)) is None:
             return take
     raise NervousError(
-        f"Incident {incident.id} cannot become a sim: some of its readings were not stored, or its settings changed"
-        " while it lasted. `nervous backtest` can still replay it."
+        f"Incident {incident.id} cannot become a sim: some of the readings that led to it were not stored."
+        " `nervous backtest` can still replay it."
     )
 
 

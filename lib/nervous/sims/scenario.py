@@ -125,3 +125,4 @@ class Scenario:
     lines: tuple[Line, ...]
     recording: Recording | None
     checks_actions: bool
+    never: Mapping[str, int]  # the actions that must not happen, each with the line that says so

@@ -4,14 +4,14 @@ import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from nervous.config.rulebook import THRESHOLDS, VERSION, Rulebook
 from nervous.reflex.policy import HEALTHY, Budget, Policy, Remedy, Sign
 from nervous.reflex.reading import Presence, Reply
 from nervous.reflex.replay import Recorded
 from nervous.sims.check import spell_time
-from nervous.sims.flows import write_series
+from nervous.sims.flows import cycle_times_ms, write_series
 from nervous.sims.scenario import Deed
 from nervous.store.incidents import Incident
 from nervous.text import one_line
@@ -31,12 +31,15 @@ class Take:
     deeds: Mapping[int, Sequence[Deed]] = field(default_factory=dict)  # by reading
     false_alarm: bool = False
 
+    @property
+    def false_restart(self) -> bool:
+        """Its state may stand, as a death does, if no restart follows."""
+        return self.false_alarm and self.incident.action in ("would_restart", "restart")
+
 
 def write(take: Take, rulebook: Rulebook) -> str:
     incident, records = take.incident, take.records
-    elapsed_ms = [0, *(round(record.elapsed_s * 1000) for record in records[1:])]
-    # A line belongs to the first cycle at or after its time, so no two cycles may share one.
-    elapsed_ms[1:] = (max(span_ms, 1) for span_ms in elapsed_ms[1:])
+    elapsed_ms = (0, *(round(record.elapsed_s * 1000) for record in records[1:]))
     periods_ms = [max(round(record.period_s * 1000), 1) for record in records]
     columns: dict[str, Sequence[int | None]] = {
         "elapsed_ms": elapsed_ms,
@@ -53,12 +56,13 @@ def write(take: Take, rulebook: Rulebook) -> str:
         "source: recorded",
         f"interval: {spell_time(periods_ms[0])}",
         *(["ignore_actions: true"] if take.false_alarm else []),
+        *(["never: [restart, would_restart]"] if take.false_restart else []),
         "daemons:",
         f"  {_quoted(incident.daemon)}: {_braced(settings)}",
         "timeline:",
         *(
             f"  - {_braced({'at': spell_time(at_ms), **line})}"
-            for at_ms, line in zip(accumulate(elapsed_ms), _timeline(take), strict=True)
+            for at_ms, line in zip(cycle_times_ms(elapsed_ms), _timeline(take), strict=True)
             if line
         ),
         "readings:",
@@ -133,7 +137,7 @@ def _timeline(take: Take) -> Iterator[dict[str, str]]:
 def _expectations(take: Take) -> list[str]:
     states = [record.state for record in take.records]
     if take.false_alarm:
-        return [f"not {take.incident.state}"] * len(states)
+        return ["any" if take.false_restart else f"not {take.incident.state}"] * len(states)
     # The flips among the healthy three depend on what came before the cut, and would bury the story.
     flips = sum(before is not state for before, state in pairwise(states))
     settled = take.records[0].reading.pending == 0 and flips <= 8

@@ -1,0 +1,36 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nervous.store import packing
+from nervous.store.packing import Beat
+
+beats = st.builds(Beat, st.integers(0, 2**53), st.integers(0, 2**40), st.integers(1, 2**30))
+cells = st.none() | st.booleans() | st.integers(0, 2**64) | st.text() | st.lists(st.integers(), max_size=2)
+rows = st.lists(cells, min_size=4, max_size=4)
+
+
+@given(st.lists(beats, min_size=1))
+def test_a_timeline_comes_back_whole_however_the_clock_was_stepped(timeline):
+    assert packing.unpack_timeline(packing.pack_timeline(timeline)) == timeline
+
+
+@given(st.dictionaries(st.integers(0, 719), st.none() | rows))
+def test_changes_come_back_whole(changes):
+    assert dict(packing.unpack_changes(packing.pack_changes(sorted(changes.items())))) == changes
+
+
+def test_a_row_holds_until_the_next_and_an_unread_cycle_is_left_out():
+    timeline = [Beat(at, 5, 5) for at in range(5)]
+    expanded = packing.expand(["a"], [(1, None), (3, ["b"])], timeline)
+    assert [(beat.at_ms, row) for beat, row in expanded] == [(0, ["a"]), (2, ["a"]), (3, ["b"]), (4, ["b"])]
+    assert [beat.at_ms for beat, _ in packing.expand(None, [(3, ["b"])], timeline)] == [3, 4]
+
+
+def test_a_summary_shows_one_bad_reading_and_counts_a_gap_as_two_periods():
+    timeline = [Beat(at_s * 1000, 5000, 5000) for at_s in (0, 5, 10, 15)] + [Beat(3_000_000, 2_985_000, 5000)]
+    changes = [(1, ["FROZEN", 4200]), (2, ["IDLE", 0])]
+    seconds, slices = json.loads(packing.summarise(["IDLE", 0], changes, timeline))
+    assert seconds == {"IDLE": 25, "FROZEN": 5}
+    assert slices == [[0, "FROZEN", 4200], [10, "IDLE", 0]]
