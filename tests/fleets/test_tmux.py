@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from tests.fleets.support import hang_and_recover, reason, untouched, watch_armed
 from tests.fleets.terminals import SHELL, Tmux
 from tests.support.fleet import alive
 from tests.support.tools import wait_for
@@ -17,27 +18,6 @@ AWKWARD = "a \"b\" 'c' $HOME #{pid} ; ~ \\ é\nsecond line"
 
 def pane_of(bot):
     return psutil.Process(bot.pid).environ()["TMUX_PANE"]
-
-
-def watch_armed(fleet, *bots):
-    for bot in bots:
-        assert bot.pid
-    fleet.watch()
-    for bot in bots:
-        fleet.until(lambda: (it := fleet.daemon(bot.name).memory.reading.instance) and it.pid == bot.pid, bot.name)  # noqa: B023
-    fleet.arm(*bots)
-
-
-def hang_and_recover(fleet, bot, count=1):
-    message = bot.hang()
-    fleet.until_logged(bot.name, "verified", count)
-    assert bot.answered(message)
-    assert len(bot.starts) == count + 1
-    assert [pid for pid in bot.starts if alive(pid)] == bot.starts[-1:]
-
-
-def reason(fleet, name):
-    return fleet.run("explain", name).stdout
 
 
 @pytest.mark.parametrize("with_start", [False, True])
@@ -56,7 +36,7 @@ def test_a_panes_own_command_is_restarted_there_once_and_its_neighbour_is_untouc
         assert (pane_of(bot), process.cwd()) == (pane, str(bot.folder))
         assert process.environ()["SETTING"] == ("from the file" if with_start else AWKWARD)
     assert tmux.panes() == [beside, pane]
-    assert len(neighbour.starts) == 1 and alive(neighbour.pid) and not fleet.log("neighbour", "state", "kill")
+    assert untouched(fleet, neighbour) and alive(neighbour.pid) and not any(map(alive, bot.starts[:-1]))
     assert not list(fleet.home.run.glob("*.pane-*")), "the old environment is not kept"
 
 

@@ -32,7 +32,8 @@ def script(command: str, cwd: str, variables: Mapping[str, str]) -> str:
     """For a shell to run. It removes itself first, so that it runs once however often it is typed."""
     named = [name for name in variables if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]
     exports = [f"export {name}={shlex.quote(variables[name])}" for name in named]
-    return "\n".join(['rm -- "$0" || exit', f"cd -- {shlex.quote(cwd)} || exit", *exports, command, ""])
+    run = f"exec /bin/sh -c {shlex.quote(command)}"
+    return "\n".join(['rm -- "$0" || exit', f"cd -- {shlex.quote(cwd)} || exit", *exports, run, ""])
 
 
 def type_into(pane: Pane, path: Path) -> list[str]:

@@ -16,6 +16,7 @@ from nervous.sensors.tcp import SocketTable, TcpSensor
 from nervous.sensors.tree import Tree
 
 if TYPE_CHECKING:
+    from nervous.sensors.helpers import HelperSensor
     from nervous.sensors.probe import ProbeSensor
     from nervous.sensors.transcripts.sensor import TranscriptSensor
 
@@ -40,6 +41,11 @@ class DaemonSensor:
         self.locator.hurried = follow
         self.tree = Tree((Instance(*member) for member in kept.get("tree", ())), self.locator.known)
         self.cpu, self.tcp = CpuSensor(kept.get("cpu")), TcpSensor(kept.get("tcp"))
+        self.helpers: HelperSensor | None = None
+        if daemon.helpers:
+            from nervous.sensors import helpers
+
+            self.helpers = helpers.HelperSensor(daemon.helpers, kept.get("helpers"))
         self.probes: list[ProbeSensor] = []
         self.transcript: TranscriptSensor | None = None
         queues = iter(kept.get("queues", ()))
@@ -69,6 +75,7 @@ class DaemonSensor:
             "tree": self.tree.instances(),
             "cpu": self.cpu.save(),
             "tcp": self.tcp.save(),
+            "helpers": self.helpers and self.helpers.save(),
             "queues": [queue.save() for queue in self.queues],
             "transcript": self.transcript and self.transcript.save(),
         }
@@ -124,12 +131,14 @@ class DaemonSensor:
         sockets: SocketTable,
         span_s: float,
     ) -> Reading:
-        members, turn, may_be_prompt = self.tree.members, None, False
+        members, turn, doubt = self.tree.members, None, ""
         if self.transcript is not None:
             has_terminal = any(table.processes[pid].has_terminal for pid in members if pid in table.processes)
-            told = self.transcript.read(members, started_at(instance.start_ticks), has_terminal, time.time())
-            turn, may_be_prompt, self.transcript_path = told.turn, told.may_be_prompt, told.path
-            self.api_error = told.api_error or self.api_error
+            told = self.transcript.read(members, started_at(instance.start_ticks), has_terminal, time.time(), sockets)
+            turn, doubt, self.transcript_path = told.turn, told.doubt or "", told.path
+            if told.api_error:
+                # Saved with its page, so that a `watch` that is killed does not find the same error again.
+                self.api_error, self.tree.changed = told.api_error, True
             pending += turn in _OPEN_TURNS
             reply = Reply.IN_TURN if told.replied else reply
             if told.failure or turn is Turn.UNKNOWN:
@@ -140,7 +149,7 @@ class DaemonSensor:
             self._rest()
             return Reading(Presence.UP, instance, 0, reply, turn=turn)
 
-        cpu_ms = tcp_bytes = None
+        cpu_ms = tcp_bytes = helper_ms = None
         try:
             cpu_ms = self.cpu.read(members, span_s)
         except OSError as error:
@@ -150,12 +159,20 @@ class DaemonSensor:
         except (SensorError, OSError) as error:
             why = f"its sockets cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
             failures += (Failure(Sensor.TCP, why),)
-        return Reading(Presence.UP, instance, pending, reply, cpu_ms, tcp_bytes, None, turn, may_be_prompt, failures)
+        try:
+            helper_ms = self.helpers.read(members, table, span_s) if self.helpers else None
+        except (SensorError, OSError) as error:
+            failures += (Failure(Sensor.HELPERS, f"its helpers cannot be read: {error}"),)
+        return Reading(
+            Presence.UP, instance, pending, reply, cpu_ms, tcp_bytes, helper_ms, turn, bool(doubt), failures, doubt
+        )
 
     def _rest(self) -> None:
         """Only daemons with work are looked at deeply, so the next work starts from a new baseline."""
         self.cpu.reset()
         self.tcp.reset()
+        if self.helpers:
+            self.helpers.reset()
 
 
 def _process_key(daemon: Daemon) -> str:
@@ -173,7 +190,7 @@ def _still_true(saved: dict[str, Any], daemon: Daemon) -> dict[str, Any]:
         kept |= {key: saved[key] for key in ("queues", "transcript")}
     if saved.get("process") == _process_key(daemon):
         if saved["boot"] == boot_id():
-            kept |= {key: saved[key] for key in ("locator", "tree", "cpu", "tcp")}
+            kept |= {key: saved.get(key) for key in ("locator", "tree", "cpu", "tcp", "helpers")}
         elif known := saved["locator"]["known"]:
             kept["locator"] = saved["locator"] | {"known": (known[0], -1)}
     return kept

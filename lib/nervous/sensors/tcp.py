@@ -9,7 +9,8 @@ from nervous.host import read_proc, read_stat
 from nervous.sensors import netlink
 from nervous.sensors.errors import SensorError
 
-_HEADER_BYTES = 66  # Ethernet, IP, and TCP with timestamps
+# IP, and TCP with timestamps. Loopback and tunnels count no Ethernet header, and too few bytes could kill a slow stream.
+_HEADER_BYTES = 52
 
 
 class SocketTable:
@@ -55,9 +56,9 @@ def socket_inodes(pid: int) -> list[int]:
 
 
 def foreign_namespace(pid: int) -> str | None:
-    """The name of its network namespace, if that is not ours."""
+    """A name for its network namespace, if that is not ours."""
     try:
-        theirs = os.readlink(f"/proc/{pid}/ns/net")
+        theirs = _namespace(pid)
     except (FileNotFoundError, ProcessLookupError):
         return None
     return None if theirs == _our_namespace() else theirs
@@ -77,8 +78,13 @@ class TcpSensor:
         """Bytes, or None on the first look."""
         now: dict[int | str, int] = {}
         for pid in pids:
-            inodes = socket_inodes(pid)
-            if namespace := foreign_namespace(pid) if inodes or self._was_foreign() else None:
+            try:
+                inodes, look_abroad = socket_inodes(pid), self._was_foreign()
+            except SensorError:
+                if not foreign_namespace(pid):  # anyone may read the counters of root's container
+                    raise
+                inodes, look_abroad = [], True
+            if namespace := foreign_namespace(pid) if inodes or look_abroad else None:
                 if namespace not in now:
                     now[namespace] = _namespace_bytes(pid)
                 continue
@@ -100,7 +106,12 @@ class TcpSensor:
 
 @functools.cache
 def _our_namespace() -> str:
-    return os.readlink("/proc/self/ns/net")
+    return _namespace("self")
+
+
+def _namespace(pid: int | str) -> str:
+    """Each has files of its own here. Its link under ns/ would be closed to us for another user's process."""
+    return f"net {os.stat(f'/proc/{pid}/net/dev').st_ino}"
 
 
 def _namespace_bytes(pid: int) -> int:

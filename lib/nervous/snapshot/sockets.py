@@ -14,6 +14,7 @@ def read_sockets(pids: Iterable[int], into: list[Connection]) -> None:
     """Add all that can be seen, and then raise if some could not."""
     listed = netlink.dump(listening=True)
     owners: dict[int, int] = {}
+    visited: set[str | None] = {None}
     trouble = None
     for pid in pids:
         try:
@@ -21,8 +22,11 @@ def read_sockets(pids: Iterable[int], into: list[Connection]) -> None:
         except SensorError as error:
             trouble = error
             continue
-        if inodes and foreign_namespace(pid):
-            trouble = SensorError(f"pid {pid} is in another network namespace")
+        if inodes and (namespace := foreign_namespace(pid)) not in visited:
+            from nervous.sensors.namespaces import sockets_around
+
+            visited.add(namespace)
+            listed |= sockets_around(pid)
         owners = {inode: pid for inode in inodes if inode in listed} | owners
     served = {listed[inode].local[1] for inode in owners if netlink.STATES.get(listed[inode].state) == "LISTEN"}
     found = [_connection(listed[inode], pid, served) for inode, pid in owners.items()]
