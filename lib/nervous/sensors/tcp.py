@@ -9,7 +9,7 @@ from nervous.host import read_proc, read_stat
 from nervous.sensors import netlink
 from nervous.sensors.errors import SensorError
 
-# IP, and TCP with timestamps. Loopback and tunnels count no Ethernet header, and too few bytes could kill a slow stream.
+# IP, and TCP with timestamps. Loopback and tunnels count no Ethernet header, and an undercount could kill a slow stream.
 _HEADER_BYTES = 52
 
 
