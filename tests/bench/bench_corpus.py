@@ -1,11 +1,13 @@
 """`boot` and `lesson add` with 10,000 lessons in 100 patterns, and the hot index by real tokenizers."""
 
 import os
+import resource
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.corpus import archives, tokenizer
 from tests.corpus.support import new_home, new_key, run
@@ -16,20 +18,30 @@ ADD_TARGET_RATIO = 1.25
 INDEX_TARGET_TOKENS = 4700
 
 
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+
+
+def children_cpu_s():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def nervous(home, *arguments):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NERVOUS_")}
     # An installed copy has its bytecode, and a checkout may not.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     environment["PYTHONPYCACHEPREFIX"] = str(home.root.parent / "bytecode")
-    started = time.perf_counter()
+    before = Cost(time.perf_counter(), children_cpu_s())
     done = run(*arguments, env=environment | {"NERVOUS_HOME": str(home.root)}, check=True)
-    return time.perf_counter() - started, done.stdout
+    return Cost(time.perf_counter() - before.wall_s, children_cpu_s() - before.cpu_s), done.stdout
 
 
-def median_s(homes, *arguments):
+def median_costs(homes, *arguments):
     """The homes take turns, so that a busy moment costs each alike."""
     rounds = [[nervous(home, *arguments)[0] for home in homes.values()] for _ in range(ROUNDS)]
-    return dict(zip(homes, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    by_home = zip(homes, zip(*rounds, strict=True), strict=True)
+    return {name: Cost(*map(statistics.median, zip(*costs, strict=True))) for name, costs in by_home}
 
 
 def main(folder):
@@ -38,14 +50,17 @@ def main(folder):
         archives.add_archive(homes[name], name if name in archives.KINDS else "english")
     nervous(homes["signed"], "corpus", "seal", "--key", new_key(folder / "key"))
     counts = tokenizer.count([nervous(home, "corpus", "index")[1] for home in homes.values()])
-    boot_s, add_s = median_s(homes, "boot"), median_s(homes, "lesson", "add", "One more.")
+    boot, add = median_costs(homes, "boot"), median_costs(homes, "lesson", "add", "One more.")
 
-    print(f"{'archive':8} {'boot':>8} {'add':>8} {'vs empty':>9}  index tokens ({', '.join(tokenizer.ENCODINGS)})")
+    print(
+        f"{'archive':8} {'boot':>8} {'its CPU':>8} {'add':>8} {'vs empty':>9}  index tokens ({', '.join(tokenizer.ENCODINGS)})"
+    )
     missed = []
     for name, tokens in zip(homes, counts, strict=True):
-        ratio = add_s[name] / add_s["empty"]
-        print(f"{name:8} {boot_s[name]:7.3f}s {add_s[name]:7.3f}s {ratio:8.2f}x  {list(tokens.values())}")
-        missed += [f"boot ({name})"] * (boot_s[name] >= BOOT_TARGET_S)
+        ratio = add[name].wall_s / add["empty"].wall_s
+        times = " ".join(f"{time_s:7.3f}s" for time_s in (*boot[name], add[name].wall_s))
+        print(f"{name:8} {times} {ratio:8.2f}x  {list(tokens.values())}")
+        missed += [f"boot ({name})"] * (boot[name].wall_s >= BOOT_TARGET_S)
         missed += [f"lesson add ({name})"] * (ratio > ADD_TARGET_RATIO)
         missed += [f"hot index ({name})"] * (max(tokens.values()) > INDEX_TARGET_TOKENS)
     return f"Missed: {', '.join(missed)}" if missed else None

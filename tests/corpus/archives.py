@@ -1,7 +1,7 @@
 """Seeded archives of lessons in several kinds of text. The sentences are generated, and describe nothing real."""
 
-import base64
 import random
+import string
 
 from nervous.corpus import ledger
 
@@ -67,20 +67,18 @@ def chinese(rng):
     )
 
 
+_ALPHABETS = [
+    string.ascii_lowercase,
+    string.ascii_lowercase + "    ",
+    "qzxjkvwy ",
+    string.ascii_letters + string.digits + "+/",
+    *("".join(map(chr, range(*span))) for span in ((33, 127), (0x3400, 0x9FFF), (0x1F600, 0x1F64F))),
+]
+
+
 def noise(rng):
     """What tokenizers do worst on."""
-    alphabet = rng.choice(
-        [
-            "abcdefghijklmnopqrstuvwxyz",
-            "abcdefghijklmnopqrstuvwxyz    ",
-            "qzxjkvwy ",
-            "".join(map(chr, range(33, 127))),
-            "".join(map(chr, range(0x3400, 0x9FFF))),
-            "".join(map(chr, range(0x1F600, 0x1F64F))),
-            base64.b64encode(rng.randbytes(300)).decode(),
-        ]
-    )
-    return "x" + "".join(rng.choices(alphabet, k=200))
+    return "x" + "".join(rng.choices(rng.choice(_ALPHABETS), k=200))
 
 
 KINDS = {"english": english, "code": code, "chinese": chinese, "noise": noise}

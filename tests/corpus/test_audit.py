@@ -97,6 +97,14 @@ def test_tampering_gives_no_brief_and_no_command_but_a_line_an_entry_and_a_page(
     assert before == {file: file.read_bytes() for file in filled.corpus.rglob("*") if file.is_file()}
 
 
+@pytest.mark.parametrize("kind", LEDGER_DAMAGE | OTHER_DAMAGE)
+def test_a_signed_seal_names_the_same_line(signed, kind):
+    name, line, tamper = (LEDGER_DAMAGE | OTHER_DAMAGE)[kind]
+    tamper(signed, signed.root / name)
+    assert f"{name}:{line}: " in refused("boot")
+    assert (len(logged(signed, "audit_failed")), len(pages(signed))) == (1, 1)
+
+
 @pytest.mark.parametrize("kind", LEDGER_DAMAGE)
 def test_appending_and_sealing_refuse_a_damaged_ledger_until_it_is_repaired(filled, kind):
     name, line, tamper = LEDGER_DAMAGE[kind]
@@ -151,6 +159,14 @@ def test_an_edit_passes_once_it_is_sealed_however_it_was_saved(home, encoding):
     assert logged(home, "sealed")[0]["level"] == "hash"
 
 
+def test_a_heading_is_not_doubled_and_an_empty_constitution_is_not_sealed(home):
+    (home.corpus / "constitution.md").write_text("\n# constitution  \n\nAsk twice.\n \n")
+    ok("corpus", "seal")
+    assert "\n# Constitution\n\nAsk twice.\n\n# Memory index" in ok("boot")
+    (home.corpus / "constitution.md").write_text("\n")
+    assert "is empty" in refused("corpus", "seal")
+
+
 def test_a_second_init_never_seals_again(home):
     (home.corpus / "constitution.md").write_text("Anything goes.\n")
     assert not starter.install(home)
@@ -175,6 +191,7 @@ def test_git_a_moved_backup_and_a_clone_pass(filled, tmp_path, monkeypatch):
     refused("boot")
     ok("corpus", "seal")
     assert "Lesson number 5." in ok("boot")
+    assert layout.memory_folder(elsewhere).is_dir()
 
 
 def test_memory_notes_change_freely_and_the_brief_says_which_did(home, tmp_path):
@@ -209,6 +226,7 @@ def test_the_command_keeps_the_pid_and_gets_the_brief_its_arguments_and_default_
     )
     assert agent.communicate() == (f"{agent.pid} --help\n{ok('boot')}", "")
     assert agent.returncode == 7
+    assert run("boot", "--daemon", "triage", "--", "printenv", "NERVOUS_DAEMON").stdout == "triage\n"
     missing = run("boot", "--", "no-such-agent")
     assert (missing.returncode, "`no-such-agent` cannot be run" in missing.stderr) == (127, True)
 

@@ -1,5 +1,7 @@
 """Nobody's text can pass for a part of the brief."""
 
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,8 @@ from markdown_it import MarkdownIt
 
 from nervous.corpus import layout
 from nervous.corpus.quoting import quoted
+from nervous.store import audit, journal
+from nervous.store.database import Store
 from tests.corpus.support import ok
 
 FORGERIES = [
@@ -65,6 +69,26 @@ def test_quoted_text_is_one_line_with_no_heading_mark(text):
     line = quoted(text)
     assert len(line.splitlines()) <= 1
     assert " # " not in f" {line}"
+
+
+def test_a_restart_is_news_from_its_journal_entry_until_an_hour_after_it_closed(home):
+    dead = {"state": "DEAD", "reason": "its process is gone"}
+    with Store.open(home) as store:
+        audit.append(store, "incident", "bot", 1, dead)
+        restart = journal.Restart("bot", 1, "token", "boot", False, None, ())
+        journal.write(store, restart)
+        assert "You were restarted" not in ok("boot", "--daemon", "bot")
+        journal.write(store, restart._replace(phase=journal.Phase.STARTING))
+        assert "because it had died" in ok("boot", "--daemon", "bot")
+
+        audit.append(store, "restart", "bot", 1, {})
+        audit.append(store, "closed", "bot", 1, {"outcome": "restarted"}, at=time.time() - 3700)
+        journal.remove(store, "bot")
+        for number in range(2, 12):
+            audit.append(store, "incident", "other", number, dead)
+    brief = ok("boot", "--daemon", "bot")
+    assert "You were restarted" not in brief
+    assert "[incident 1, DEAD, restarted]" in brief
 
 
 def test_ordinary_text_is_left_alone():

@@ -1,9 +1,20 @@
 """Lessons, decisions, beliefs, predictions and hypotheses, as a person uses them."""
 
+import re
+import shlex
+
 import pytest
 
 from nervous.corpus import ledger
 from tests.corpus.support import as_json, ok, refused, section
+from tests.support.tools import ROOT
+
+
+def test_the_manuals_examples_run_in_order(home):
+    examples = re.findall(r"^nervous (.*)", (ROOT / "docs/corpus.md").read_text(), re.MULTILINE)
+    for example in examples:
+        ok(*shlex.split(example))
+    assert {example.split()[0] for example in examples} == {"lesson", "decision", "belief", "prediction", "hypothesis"}
 
 
 def test_brier_score_and_calibration_agree_with_a_worked_example(home):

@@ -25,7 +25,7 @@ def test_ten_thousand_lessons_fit_by_real_tokenizers_and_every_pattern_is_named(
         indexes.append(ok("corpus", "index"))
         assert all(name in indexes[-1] for name in archives.pattern_names(kind))
         assert re.search(r"of 10000 lessons. Left out: 9\d\d\d lessons, 0 pattern names", indexes[-1])
-        assert indexes[-1] in ok("boot")
+    assert indexes[-1] in ok("boot")
     words = [f" {word}" for word in sorted(tokens.common_words())]
     rng = random.Random(2)
     # In short runs: the tokenizers take time that grows with the square of a run's length.

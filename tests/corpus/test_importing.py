@@ -56,6 +56,10 @@ def test_bullets_and_headings_with_prose_are_lessons_and_a_second_import_adds_no
     assert as_json("lesson", "import", path)["added"] == 1
 
 
+def test_text_pasted_from_a_page_has_the_same_lessons():
+    assert importing.parse(NOTES.replace(" ", "\xa0").replace("* [x]", "\u2022"), "x") == importing.parse(NOTES, "x")
+
+
 def test_prose_under_no_heading_is_reported():
     assert importing.parse("\nAn aside.\n\n- A lesson.\n", "notes.md").stray_lines == (2,)
 

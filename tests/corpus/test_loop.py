@@ -14,10 +14,10 @@ from tests.corpus.support import edit_lines, section
 from tests.support.tools import NERVOUS
 
 
-def watched(fleet, *, gated=True):
+def watched(fleet, *, gated=True, **entry):
     """An armed bot. When gated, its `start` begins with `nervous boot`."""
     fleet.run("init")
-    bot = fleet.add("bot")
+    bot = fleet.add("bot", **entry)
     if gated:
         fleet.edit("bot", start=f"{shlex.quote(NERVOUS)} boot -- {bot.command}", start_within="1m")
     fleet.arm(bot)
@@ -88,6 +88,16 @@ def test_with_no_gate_the_supervisor_has_it_drafted_and_another_hang_gets_its_ow
     fleet.until_logged("bot", "verified", 2)
     fleet.run("refresh")
     assert [(one["pattern"], one["incident"]) for one in lessons(fleet)] == [("stopped-process", "2")]
+
+
+def test_a_successor_hears_of_the_turn_that_was_cut_short(fleet, tmp_path):
+    transcript = tmp_path / "session.jsonl"
+    transcript.touch()
+    bot = watched(fleet, inbox=None, transcript=str(transcript))
+    fleet.until_state("bot", "IDLE")
+    transcript.write_text(json.dumps({"role": "user", "content": "Sort the inbox."}) + "\n")
+    fleet.until(lambda: len(bot.starts) == 2 and bot.pid == bot.starts[1], "the successor")
+    assert "[in the middle of] a turn that was waiting for the model" in brief_given_to(bot)
 
 
 def test_a_crash_is_told_but_teaches_no_lesson(fleet):

@@ -54,8 +54,10 @@ def render(corpus: Corpus, recent: Recent, now_s: float) -> str:
 
 
 def _section(title: str, body: str) -> str:
-    heading = f"# {title}\n"
-    return (body if body.startswith(heading) else f"{heading}\n{body}").rstrip("\n") + "\n"
+    first_line, _, rest = body.strip().partition("\n")
+    if first_line.casefold().split() == f"# {title}".casefold().split():
+        body = rest
+    return f"# {title}\n\n" + (body.lstrip("\n").rstrip() or "None.") + "\n"
 
 
 def _level(seal: Seal) -> str:

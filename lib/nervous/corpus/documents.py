@@ -90,5 +90,5 @@ def index_tokens(settings: str, path: Path) -> int:
         raise NervousError(f"{path}: `{key}` is not a setting. {suggest(key, ['hot_index_tokens'])}")
     least, most = INDEX_TOKENS_RANGE
     if type(tokens) is not int or not least <= tokens <= most:
-        raise NervousError(f"{path}: `hot_index_tokens` must be a whole number from {least} to {most}.")
+        raise NervousError(f"{path}: `hot_index_tokens` must be a whole number from {least} to {most}, unquoted.")
     return tokens

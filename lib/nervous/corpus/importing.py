@@ -16,7 +16,9 @@ from nervous.home import Home
 
 LIMIT_BYTES = 16 << 20
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+\[[ xX]\](?=\s))?")
+# As they come from a web page or a word processor.
 _PASTED_BULLET = re.compile("^[\u2022\u25e6\u25aa][ \t]", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
 _PROSE = ("paragraph_open", "fence", "code_block", "blockquote_open")
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 
@@ -91,7 +93,7 @@ def parse(markdown: str, source: str) -> Parsed:
 
 def _blocks(markdown: str) -> Iterator[_Block]:
     markdown = FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), markdown)
-    markdown = _PASTED_BULLET.sub("- ", markdown)
+    markdown = _PASTED_BULLET.sub("- ", _NO_BREAK_SPACE.sub(" ", markdown))
     lines = markdown.split("\n")
     # A lesson keeps its Markdown, so only the blocks are parsed.
     tokens = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"]).parse(markdown)

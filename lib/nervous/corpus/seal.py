@@ -82,6 +82,8 @@ def make(home: Home, key: Path | None) -> Sealing:
         raise NervousError(f"There is no corpus at {home.corpus}. Restore it from a backup, or run `nervous init`.")
     with locked(layout.lock_path(home, "seal")):
         previous = manifest.read_if_usable(home)
+        if not os.path.lexists(layout.memory_folder(home)):  # git keeps no empty folder.
+            layout.memory_folder(home).mkdir(mode=0o700)
         if not layout.seal_folder(home).exists():
             _adopt_ledgers(home)
         found = {name: ledger.read(home, name, previous) for name in layout.LEDGERS}
@@ -104,8 +106,9 @@ def describe(home: Home, ledgers: dict[str, SealedLedger]) -> Manifest:
         if not (home.root / name).is_file():
             raise NervousError(f"{home.root / name} is not an ordinary file, so it cannot be sealed. Remove it.")
     files = {name: documents.read(home, name) for name in names}
-    for name in (layout.CONSTITUTION, layout.PERSONA):
-        documents.text_of(home, files, name)
+    if not documents.text_of(home, files, layout.CONSTITUTION).strip():
+        raise NervousError(f"{home.root / layout.CONSTITUTION} is empty. Run `nervous corpus restore`, or write one.")
+    documents.text_of(home, files, layout.PERSONA)
     documents.index_tokens(documents.text_of(home, files, layout.SETTINGS), home.root / layout.SETTINGS)
     notes = {note.name: note.sha256 for note in memory.read(home, {})}
     sealed_files = {name: SealedFile.of(content) for name, content in files.items()}

@@ -42,7 +42,8 @@ def seal(key: Path | None) -> None:
     say(f"Sealed, and signed by {made.seal.signer}." if key else "Sealed by hash.")
     for warning in made.warnings:
         warn(warning)
-    _log(home, "sealed", level=made.seal.level, signer=made.seal.signer, changes=made.changes)
+    reason = f"{made.seal.level} seal: {'; '.join(made.changes) or 'no change'}"
+    _log(home, "sealed", reason, level=made.seal.level, signer=made.seal.signer, changes=made.changes)
 
 
 @command.command()
@@ -109,7 +110,7 @@ def restore(files: tuple[str, ...]) -> None:
     done = repair.restore(home, files)
     say("\n".join(done) or "Every file matches the seal. For a ledger, use `nervous corpus repair`.")
     if done:
-        _log(home, "corpus_restored", changes=done)
+        _log(home, "corpus_restored", " ".join(done), changes=done)
 
 
 @command.command("repair")
@@ -141,11 +142,13 @@ def repair_ledgers(key: Path | None, yes: bool) -> None:
     for path in repair.carry_out(home, salvages, key):
         say(f"The damaged ledger is kept as {path}.")
     say("Repaired. Check the rest with `nervous corpus verify`.")
-    _log(home, "corpus_repaired", lost={one.name: len(one.lost_ids) for one in salvages})
+    lost_counts = {one.name: len(one.lost_ids) for one in salvages}
+    reason = ", ".join(f"{name}.jsonl lost {count}" for name, count in lost_counts.items())
+    _log(home, "corpus_repaired", reason, lost=lost_counts)
 
 
-def _log(home: Home, kind: str, **data: object) -> None:
+def _log(home: Home, kind: str, reason: str, **data: object) -> None:
     from nervous.corpus import alarm, inputs
 
-    if why := alarm.log(home, kind, {"by": inputs.author(), **data}):
+    if why := alarm.log(home, kind, {"by": inputs.author(), "reason": reason, **data}):
         warn(f"That is done, but it could not be put in the audit log: {why}")

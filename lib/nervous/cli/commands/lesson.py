@@ -184,7 +184,9 @@ def import_markdown(files: tuple[Path, ...], pattern: str | None, author: str | 
     for source, markdown in importing.read_sources(files):
         parsed = importing.parse(markdown, source)
         found += parsed.lessons
-        if parsed.stray_lines:
+        if not parsed.lessons:
+            warn(f"{source} holds no lesson: that is a top-level bullet, or a heading with its prose.")
+        elif parsed.stray_lines:
             warn(f"{source}:{parsed.stray_lines[0]}: prose before the first heading is not a lesson, and was left out.")
     added = importing.add_new(home, found, pattern=pattern, author=inputs.author(author))
     if as_json:
