@@ -189,13 +189,18 @@ def _process(node: Node, fields: Mapping[str, Node], folder: Path) -> tuple[Foun
         return given[0], str(read_path(value, folder))
     if given[0] in _FORMS and not re.fullmatch(_FORMS[given[0]][0], value.text()):
         value.fail(f"this is not a valid `{given[0]}`. Write it like {_FORMS[given[0]][1]}.")
-    return given[0], value.parsed(values.pattern) if given[0] is FoundBy.MATCH else value.text()
+    return given[0], _pattern(value) if given[0] is FoundBy.MATCH else value.text()
 
 
 def _helper(node: Node) -> str:
     if isinstance(node.value, dict):
         node = node.fields(("match",), ("match",))["match"]
-    return node.parsed(values.pattern)
+    return _pattern(node)
+
+
+def _pattern(node: Node) -> str:
+    """With its spaces: `'bot '` fits less than `bot` does."""
+    return node.parsed(lambda _: values.pattern(str(node.value).strip("\n")))
 
 
 def _probe(key: str, node: Node, folder: Path) -> Probe:
