@@ -28,6 +28,7 @@ class _Route:
         self.sent: set[int] = set()  # taken, but not yet marked so in the store
         self.thread: threading.Thread | None = None
         self.due = True  # something may be waiting
+        self.fresh = False  # a page has had no try yet, and does not wait for an older one's retry
         self.failures = 0
         self.retry_at_s = 0.0
 
@@ -58,17 +59,17 @@ class Courier:
         for route in self._routes.values():
             route.unstored.extend(unsent.get(route.key, ()))
 
-    def dispatch(self, *, stored: bool) -> None:
-        """Start whatever is due. `stored` says that the outbox may hold something."""
+    def dispatch(self, *, stored: bool, fresh: bool = False) -> None:
+        """Start whatever is due. `stored` says that the outbox may hold something, and `fresh` that it is new."""
         for route in self._routes.values():
-            route.due = route.due or stored
+            route.due, route.fresh = route.due or stored, route.fresh or fresh
             self._start_if_due(route)
 
     def finish(self, timeout_s: float | None = None) -> None:
-        """Wait until each page has had a try at each pager that is not known to be failing."""
+        """Wait until each page has had a try at each pager, or another page has failed there since."""
         self._join(timeout_s)
         for route in self._routes.values():
-            if not route.failures:
+            if route.fresh or not route.failures:
                 self._start_if_due(route)
         self._join(timeout_s)
 
@@ -79,8 +80,8 @@ class Courier:
 
     def _start_if_due(self, route: _Route) -> None:
         idle = route.thread is None or not route.thread.is_alive()
-        if idle and (route.due or route.unstored) and time.monotonic() >= route.retry_at_s:
-            route.due = False
+        if idle and (route.fresh or ((route.due or route.unstored) and time.monotonic() >= route.retry_at_s)):
+            route.due = route.fresh = False
             route.thread = threading.Thread(target=self._deliver, args=(route,), daemon=True)
             route.thread.start()
 

@@ -32,6 +32,7 @@ class Spill(NamedTuple):
     sensors: dict[str, Any]
     trouble: str
     backlog: list[tuple[float, Note | dict[str, Any]]]
+    unsent: dict[str, list[dict[str, Any]]]  # pages, by the pager that has yet to take them
 
 
 def save(home: Home, spill: Spill) -> None:

@@ -33,6 +33,7 @@ from nervous.supervisor.reserve import Reserve
 from nervous.supervisor.workers import Workers
 
 LONGEST_PROBE_WAIT_S = 0.25
+UNSTORED_PAGE_WAIT_S = 10
 _RESTART_OUTCOMES = (Outcome.RESTART_RAN, Outcome.RESTART_FAILED, Outcome.RESTART_ABANDONED)
 
 
@@ -124,7 +125,7 @@ class Supervisor:
             self.orders.written()
             self._finished_restarts.clear()
         self._act(decision, restarts, stored=stored)
-        self.courier.dispatch(stored=self.orders.pages_waiting or any(isinstance(each, Page) for each in news))
+        self.courier.dispatch(stored=self.orders.pages_waiting, fresh=any(isinstance(each, Page) for each in news))
         self.heartbeat.beat(pulse, fleet.pagers)
         if stored and fleet.heartbeat_url:
             self.heartbeat.ping(fleet.heartbeat_url, cycle.period_s)
@@ -133,8 +134,9 @@ class Supervisor:
         trouble, sensors = self.recorder.trouble, self.sensors.daemons.items()
         if trouble is not None and self._last is not None:
             saved, backlog = {name: each.save() for name, each in sensors}, list(self.recorder.backlog)
-            left = spill.Spill(self._stored_at, self._carried_on, self._last, self.memory, saved, trouble, backlog)
-            spill.save(self.home, left)
+            self.courier.finish(UNSTORED_PAGE_WAIT_S)
+            left = (self._stored_at, self._carried_on, self._last, self.memory, saved, trouble, backlog)
+            spill.save(self.home, spill.Spill(*left, self.courier.unsent()))
         elif self.runner == "watch" and self._carried_on:
             with suppress(*STORE_ERRORS), self.recorder.connect().transaction(durable=False):
                 checkpoint.save_sensors(self.recorder.connect(), {name: each.save() for name, each in sensors})
@@ -165,6 +167,7 @@ class Supervisor:
         if left := self._spill:
             self.recorder.trouble, self._spill = left.trouble, None
             self.recorder.backlog.extend(left.backlog)
+            self.courier.take_over(left.unsent)
             if not self._carried_on or (left.knows_budgets and left.follows == self._stored_at):
                 last, saved = Checkpoint(left.pulse, left.memory, {}), left.sensors
             spill.remove(self.home)

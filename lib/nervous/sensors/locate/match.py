@@ -19,7 +19,9 @@ _ONLOOKERS = frozenset(
     {"vi", "vim", "vim.basic", "vim.tiny", "nvim", "nano", "emacs", "less", "more", "tail", "grep", "pgrep", "pkill"}
     | {"rg", "git", "watch", "journalctl", "py-spy"}
 )
-_US = re.compile(r"(?:\S*python\S* (?:-\S+ )*)?(?:\S*/)?nervous(?:\.\S+|-\w+)?(?: |$)")
+_US = re.compile(
+    r"(?:\S*python\S* (?:-\S+ )*)?(?:\S*/)?nervous(?:\.\S+|-\w+)?(?: |$)|.*/nervous-(?:cron|deadman)(?:[ ']|$)"
+)
 _INLINE_SHELL = re.compile(r"(?:\S*/)?-?(?:ba|da|z|k)?sh (?:-\S+ )*-\w*c ")
 
 
