@@ -76,6 +76,6 @@ def test_a_busy_daemons_hours_fit_their_share_of_200_kb_a_day(recorder):
     for hours in (2, 6):
         with recorder.store.transaction():
             for reading in itertools.islice(readings, hours * 720):
-                recorder.cycle({"bot": reading}, round(rng.gauss(5, 0.01), 3), late_s=rng.expovariate(200))
+                recorder.cycle({"bot": reading}, round(rng.gauss(5, 0.05), 3), late_s=rng.expovariate(50))
         pages.append(recorder.store.value("PRAGMA page_count") - recorder.store.value("PRAGMA freelist_count"))
     assert 0 < (pages[1] - pages[0]) * recorder.store.value("PRAGMA page_size") <= 200_000 / 4

@@ -1,8 +1,10 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nervous.errors import NervousError
 from nervous.store import packing
 from nervous.store.packing import Beat
 
@@ -19,6 +21,13 @@ def test_a_timeline_comes_back_whole_however_the_clock_was_stepped(timeline):
 @given(st.dictionaries(st.integers(0, 719), st.none() | rows))
 def test_changes_come_back_whole(changes):
     assert dict(packing.unpack_changes(packing.pack_changes(sorted(changes.items())))) == changes
+
+
+def test_damage_is_named_and_never_read_as_readings():
+    packed = packing.pack_timeline([Beat(at, 5003, 5000) for at in range(0, 50_000, 5000)])
+    for damaged in (packed[:-3], packed[:-1] + bytes([packed[-1] ^ 1]), b"", "text"):
+        with pytest.raises(NervousError, match="damaged"):
+            packing.unpack_timeline(damaged)
 
 
 def test_a_row_holds_until_the_next_and_an_unread_cycle_is_left_out():

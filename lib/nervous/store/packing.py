@@ -1,12 +1,15 @@
 """The compact form of a segment's readings: only what changed, by column, compressed."""
 
 import json
+import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
+from operator import add
 from typing import Any, NamedTuple
 
+from nervous.errors import NervousError
 from nervous.reflex.policy import HEALTHY, State
 from nervous.store.codec import encode
 
@@ -28,11 +31,15 @@ class Beat(NamedTuple):
 def pack_timeline(beats: Sequence[Beat]) -> bytes:
     # The wall clock moves by the elapsed time unless it is stepped, so the difference is nearly always zero.
     drift = [beats[0].at_ms] + [now.at_ms - before.at_ms - now.elapsed_ms for before, now in pairwise(beats)]
-    return _pack([drift, [beat.elapsed_ms for beat in beats], [beat.period_ms for beat in beats]])
+    jitter = [beat.elapsed_ms - beat.period_ms for beat in beats]
+    return _pack_integers([*drift, *jitter, *(beat.period_ms for beat in beats)])
 
 
 def unpack_timeline(packed: bytes) -> list[Beat]:
-    drift, elapsed, periods = _unpack(packed)
+    integers = _unpack_integers(packed)
+    count = len(integers) // 3
+    drift, jitter, periods = integers[:count], integers[count : 2 * count], integers[2 * count :]
+    elapsed = list(map(add, jitter, periods))
     times = accumulate((late + step for late, step in zip(drift[1:], elapsed[1:], strict=True)), initial=drift[0])
     return list(map(Beat, times, elapsed, periods))
 
@@ -43,13 +50,13 @@ def pack_changes(changes: Sequence[Change]) -> bytes | None:
     read = [(cycle, row) for cycle, row in changes if row is not None]
     steps = [now - before for before, now in pairwise([0, *(cycle for cycle, _ in read)])]
     unread = [cycle for cycle, row in changes if row is None]
-    return _pack([steps, unread, *zip(*(row for _, row in read), strict=True)])
+    return zlib.compress(encode([steps, unread, *zip(*(row for _, row in read), strict=True)]).encode(), 9)
 
 
 def unpack_changes(packed: bytes | None) -> list[Change]:
     if packed is None:
         return []
-    steps, unread, *columns = _unpack(packed)
+    steps, unread, *columns = json.loads(_inflate(packed))
     changes: list[Change] = list(zip(accumulate(steps), map(list, zip(*columns, strict=True)), strict=True))
     return changes + [(cycle, None) for cycle in unread]
 
@@ -87,9 +94,25 @@ def _telling(states: Counter[str]) -> str:
     return next(state for state in _WORST_FIRST if state in states)
 
 
-def _pack(columns: object) -> bytes:
-    return zlib.compress(encode(columns).encode(), 9)
+def _pack_integers(integers: Sequence[int]) -> bytes:
+    """Signs folded into the lowest bit, then all the first bytes, all the second, and so on: most are then zeros.
+
+    A loaded host's jitter is noise, and as decimal text it would fill a whole page of the database every hour.
+    """
+    words = struct.pack(f"<{len(integers)}Q", *(n << 1 ^ n >> 63 for n in integers))
+    return zlib.compress(b"".join(words[place::8] for place in range(8)), 9)
 
 
-def _unpack(packed: bytes) -> Any:
-    return json.loads(zlib.decompress(packed))
+def _unpack_integers(packed: bytes) -> list[int]:
+    places = _inflate(packed)
+    count, words = len(places) // 8, bytearray(len(places))
+    for place in range(8):
+        words[place::8] = places[place * count : (place + 1) * count]
+    return [n >> 1 ^ -(n & 1) for n in struct.unpack(f"<{count}Q", words)]
+
+
+def _inflate(packed: bytes) -> bytes:
+    try:
+        return zlib.decompress(packed)
+    except (zlib.error, TypeError):
+        raise NervousError("Some of the readings in nervous.db are damaged. See docs/recovery.md.") from None
