@@ -104,7 +104,7 @@ def _lacking(policy: Policy, evidence: Evidence, soak_s: float) -> str | None:
 def _reconsider(record: Record, name: str, policy: Policy, evidence: Evidence, sign: Sign) -> _Choice | None:
     """Whether the daemon is better off without a sign that is always on, or with one that it lacks."""
     counted = sign in evidence.signs
-    if counted and evidence.share(sign) < ALWAYS_ON:
+    if counted and evidence.shares[sign] < ALWAYS_ON:
         return None
     signs = tuple(each for each in Sign if (each in evidence.signs) != (each is sign))
     record.expect([name])
@@ -114,11 +114,11 @@ def _reconsider(record: Record, name: str, policy: Policy, evidence: Evidence, s
     hidden = _hidden_stall(with_it, without, needed_s)
     if not counted:
         shorter = with_it.silences.longest_s * 2 <= without.silences.longest_s and needed_s > _shortest_s(evidence)
-        if hidden or not shorter or with_it.share(sign) >= ALWAYS_ON:
+        if hidden or not shorter or with_it.shares[sign] >= ALWAYS_ON:
             return None
         silences = [format_duration(each.silences.longest_s) for each in (without, with_it)]
         return _Choice(other, f"Counting {sign} shortens its longest healthy silence from {' to '.join(silences)}.")
-    always = f"{sign} showed life for {evidence.share(sign):.0%} of the time that work waited"
+    always = f"{sign} showed life for {evidence.shares[sign]:.0%} of the time that work waited"
     if hidden:
         return _Choice(other, f"{always}, and all through a stall of {format_duration(hidden.length_s)}: leave it out.")
     instead = f"signs: {spell_signs(signs)} with freeze_after: {format_duration(needed_s)}"

@@ -50,9 +50,10 @@ class Evidence:
     silences: Stretches = field(default_factory=Stretches)
     waits: Stretches = field(default_factory=Stretches)
 
-    def share(self, sign: Sign) -> float:
-        """How much of the time with work pending this sign showed life."""
-        return self.alive_s[sign] / self.waiting_s if self.waiting_s else 0
+    @property
+    def shares(self) -> dict[Sign, float]:
+        """How much of the time with work pending each sign showed life. Replies are counted instead."""
+        return {sign: self.alive_s[sign] / (self.waiting_s or 1) for sign in self.signs if sign is not Sign.REPLY}
 
 
 def gather(record: Record, name: str, policy: Policy) -> Evidence:

@@ -43,8 +43,8 @@ def _lines(result: "Calibration") -> list[str]:
     evidence, limits = result.evidence, result.policy.thresholds
     watched, waiting = format_duration(evidence.observed_s), format_duration(evidence.waiting_s)
     lines = [f"{result.name}: watched for {watched}, {waiting} of it with work pending; replies: {evidence.replies:,}"]
-    if evidence.waiting_s:
-        shares = ", ".join(f"{sign} {evidence.share(sign):.0%}" for sign in evidence.signs)
+    if evidence.waiting_s and evidence.shares:
+        shares = ", ".join(f"{sign} {share:.0%}" for sign, share in evidence.shares.items())
         lines.append(f"Signs of life while work waited: {shares}")
     for what, stretches in (("silences", evidence.silences), ("waits for a reply", evidence.waits)):
         if stretches.healthy:
@@ -95,7 +95,7 @@ def _as_json(result: "Calibration") -> dict[str, Any]:
         "observed_s": round(evidence.observed_s, 3),
         "waiting_s": round(evidence.waiting_s, 3),
         "replies": evidence.replies,
-        "sign_shares": {sign: round(evidence.share(sign), 3) for sign in evidence.signs},
+        "sign_shares": {sign: round(share, 3) for sign, share in evidence.shares.items()},
         "healthy_silences": listed(evidence.silences.healthy),
         "healthy_waits": listed(evidence.waits.healthy),
         "stalls": listed(evidence.silences.stalls),
