@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ class Agent:
     name: str
     ready: str  # on the screen once it takes a prompt
     asking: str  # on the screen at a permission prompt
+    variables: dict  # its key, which only its own shell is given
 
     def __init__(self, sandbox):
         self.sandbox = sandbox
@@ -32,8 +34,14 @@ class Agent:
         Path(f"{self._log}.pipe" if act == "tool" else f"{self._log}.release").write_text("released\n")
 
     def open_terminal(self, *arguments):
-        self.tmux("new-session", "-d", "-s", "agent", "-x", "120", "-y", "40", self.program, *arguments)
+        """As a person would: a new tmux session, the key exported at its prompt, and then the command."""
+        self.tmux("new-session", "-d", "-s", "agent", "-x", "120", "-y", "40", "bash", "--norc")
+        for line in (["export", *self.assignments()], [self.program, *arguments]):
+            self.tmux("send-keys", "-t", "agent", shlex.join(line), "Enter")
         self.wait_for_screen(self.ready)
+
+    def assignments(self):
+        return [f"{name}={value}" for name, value in self.variables.items()]
 
     def tmux(self, *arguments):
         return self.sandbox.run(tool("tmux"), *arguments)
@@ -43,6 +51,9 @@ class Agent:
 
     def wait_for_screen(self, text):
         wait_for(lambda: text in self.screen(), lambda: f"{text!r} on this screen:\n{self.screen()}")
+
+    def press(self, key):
+        self.tmux("send-keys", "-t", "agent", key)
 
     def ask(self, act):
         before = self.acts().count(act)
@@ -55,15 +66,15 @@ class Agent:
 
 class ClaudeCode(Agent):
     name, ready, asking = "claude", "for shortcuts", "Do you want to proceed?"
-    headless = ("-p",)
+    headless, transcripts = ("-p",), ".claude/projects/*/*.jsonl"
+    variables = {
+        "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
+        "ANTHROPIC_API_KEY": DUMMY_KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
 
     def __init__(self, sandbox):
         super().__init__(sandbox)
-        sandbox.environment |= {
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
-            "ANTHROPIC_API_KEY": DUMMY_KEY,
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        }
         first_run_answers = {
             "hasCompletedOnboarding": True,
             "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]], "rejected": []},
@@ -81,11 +92,11 @@ class ClaudeCode(Agent):
 
 class Codex(Agent):
     name, ready, asking = "codex", "stand-in", "Would you like to run"
-    headless = ("exec", "--skip-git-repo-check")
+    headless, transcripts = ("exec", "--skip-git-repo-check"), ".codex/sessions/*/*/*/rollout-*.jsonl"
+    variables = {"STAND_IN_KEY": DUMMY_KEY}
 
     def __init__(self, sandbox):
         super().__init__(sandbox)
-        sandbox.environment["STAND_IN_KEY"] = DUMMY_KEY
         (sandbox.home / ".codex").mkdir()
         (sandbox.home / ".codex/config.toml").write_text(f"""
             model = "stand-in"

@@ -5,14 +5,13 @@
 The last `act:WORD` in the conversation says what it does. It logs each word that it acts on, one a line.
 
     ok      answers at once            hang    sends nothing
-    stall   begins, then only pings    slow    streams two tokens a second until LOG.release exists
+    stall   one sentence, then pings   slow    streams two tokens a second until LOG.release exists
     tool    calls the shell tool, with a command that lasts until LOG.release exists
     ask     asks the person a question
     risky   calls the shell tool with a command that needs the person's approval
-    busy    429, to be retried in 40s  denied  400, as for a spent quota
+    busy40  429, to be retried in 40s  denied  400, as for a spent quota
 """
 
-import itertools
 import json
 import re
 import shlex
@@ -34,7 +33,7 @@ QUESTION = {
 def act_of(request):
     """What to do: `ok` for side requests, such as a title, and once the tool has answered."""
     history = json.dumps(request.get("messages") or request.get("input"))
-    acts = list(re.finditer(r"act:([a-z]+)", history))
+    acts = list(re.finditer(r"act:([a-z0-9]+)", history))
     has_tools = request.get("tools") or '"additional_tools"' in history
     if not acts or not has_tools or re.search(r'"tool_result"|_call_output"', history[acts[-1].end() :]):
         return "ok"
@@ -60,7 +59,11 @@ def anthropic_events(act, model):
     usage = {"input_tokens": 10, "output_tokens": 1}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     yield "message_start", {"message": message | {"content": [], "stop_reason": None, "usage": usage}}
-    yield from pings(act, ("ping", {}))
+    if act == "stall":
+        yield "content_block_start", {"index": 0, "content_block": {"type": "text", "text": ""}}
+        yield "content_block_delta", {"index": 0, "delta": {"type": "text_delta", "text": "One moment."}}
+        yield "content_block_stop", {"index": 0}
+        yield from pings("ping")
     if calls := act in ("tool", "risky", "ask"):
         name, arguments = "Bash", {"command": command_for(act), "timeout": 600_000}
         if act == "ask":
@@ -80,7 +83,10 @@ def anthropic_events(act, model):
 def openai_events(act, _model):
     response, item_id = {"id": f"resp_{uuid.uuid4().hex}"}, uuid.uuid4().hex
     yield "response.created", {"response": response}
-    yield from pings(act, ("keepalive", {}))
+    if act == "stall":
+        said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "One moment."}]}
+        yield "response.output_item.done", {"output_index": 0, "item": said}
+        yield from pings("keepalive")
     if act in ("tool", "risky"):
         arguments = {"cmd": command_for(act), "yield_time_ms": 300_000}
         if act == "risky":
@@ -99,9 +105,9 @@ def openai_events(act, _model):
     yield "response.completed", {"response": response | {"usage": usage}}
 
 
-def pings(act, ping):
-    for _ in itertools.count() if act == "stall" else ():
-        yield ping
+def pings(name):
+    while True:
+        yield name, {}
         time.sleep(3)
 
 
@@ -109,33 +115,36 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        self.send_json(404, {})
+        self.refuse(404, "not_found_error")
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
         if not path.endswith(("/messages", "/responses")):
-            return self.send_json(404, {})
+            return self.refuse(404, "not_found_error")
         act = act_of(request)
         with open(LOG, "a") as log:
             print(act, file=log)
         if act == "hang":
             return self.rfile.read()
-        if act in ("busy", "denied"):
-            status, kind = (429, "rate_limit_error") if act == "busy" else (400, "invalid_request_error")
-            return self.send_json(status, {"type": "error", "error": {"type": kind, "message": "No quota is left."}})
+        if act.startswith("busy"):
+            return self.refuse(429, "rate_limit_error", {"Retry-After": act.removeprefix("busy")})
+        if act == "denied":
+            return self.refuse(400, "invalid_request_error")
         events = anthropic_events if path.endswith("/messages") else openai_events
         with suppress(ConnectionError):
             self.stream(events(act, request.get("model")))
         return None
 
-    def send_json(self, status, value):
-        body = json.dumps(value).encode()
+    def refuse(self, status, kind, headers=None):
+        body = json.dumps({"type": "error", "error": {"type": kind, "message": "The stand-in declines."}}).encode()
         self.send_response(status)
-        for name, content in {"Content-Type": "application/json", "Content-Length": len(body)}.items():
+        for name, content in {
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+            **(headers or {}),
+        }.items():
             self.send_header(name, content)
-        if status == 429:
-            self.send_header("Retry-After", 40)
         self.end_headers()
         self.wfile.write(body)
 

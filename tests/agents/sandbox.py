@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tools import ROOT, tool
+from tests.support.fleet import Fleet
+from tests.support.tools import NERVOUS, ROOT, tool
 
 # Both agents put sockets under /tmp whatever TMPDIR says, so they get their own, with our two folders bound into it.
 # As pid 1, bash reaps orphans. It ends when our end of its input closes, even if we are killed.
@@ -55,11 +56,11 @@ class Sandbox:
             pytest.skip(f"namespaces cannot be made here, and the agents are never run without them: {said}")
         init = Path(f"/proc/{self._unshare.pid}/task/{self._unshare.pid}/children").read_text().split()[0]
         as_user = ["--user", "--preserve-credentials"] if user else []
-        self._enter = [tool("nsenter"), "--target", init, *as_user, "--pid", "--net", "--mount", "env", "-C", self.work]
+        self.enter = [tool("nsenter"), "--target", init, *as_user, "--pid", "--net", "--mount", "env", "-C", self.work]
 
     def run(self, *command, check=True):
         done = subprocess.run(
-            [*self._enter, *command], env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+            [*self.enter, *command], env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         assert not check or done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
         return done.stdout
@@ -67,5 +68,22 @@ class Sandbox:
     def start(self, *command, log):
         self.run("bash", "-c", f'setsid "$@" >>{shlex.quote(str(self.folder / log))} 2>&1 &', "-", *command)
 
+    def running(self, pids):
+        states = self.run("ps", "-o", "pid=,stat=", "-p", ",".join(map(str, pids)), check=False)
+        return [line for line in states.splitlines() if "Z" not in line]
+
     def close(self):
         self._unshare.communicate()
+
+
+class SandboxFleet(Fleet):
+    """The usual Fleet, with every command run in the sandbox. Its pids mean nothing outside."""
+
+    def __init__(self, sandbox):
+        super().__init__(sandbox.folder, None, interval="0.5s")
+        self.sandbox, self.program, self.environment = sandbox, [*sandbox.enter, NERVOUS], sandbox.environment
+
+    def arm_and_watch(self, name):
+        self.run("arm", name, "--yes")
+        self.sandbox.start(NERVOUS, "watch", log="watch.out")
+        self.until(lambda: self.status().pulse, "the first cycle")

@@ -17,11 +17,11 @@ _PACKAGES = {
 }
 
 
-def proc_fields(pid: int, name: str) -> list[str]:
+def proc_fields(pid: int, name: str, limit_bytes: int = 1024 * 1024) -> list[str]:
     """The NUL-separated fields of `cmdline` or `environ`."""
     try:
         with open(f"/proc/{pid}/{name}", "rb") as file:
-            return [os.fsdecode(field) for field in file.read(1024 * 1024).split(b"\0") if field]
+            return [os.fsdecode(field) for field in file.read(limit_bytes).split(b"\0") if field]
     except OSError:
         return []
 
@@ -32,7 +32,7 @@ def environment_of(pid: int) -> dict[str, str]:
 
 def agent_of(pid: int) -> str | None:
     """The format that this process writes, if it is an agent that we know."""
-    words = proc_fields(pid, "cmdline")
+    words = proc_fields(pid, "cmdline", 8192)
     if words and os.path.basename(words[0]) in ("node", "nodejs", "bun"):
         words = [word for word in words[1:] if not word.startswith("-")]
     if not words:

@@ -1,5 +1,7 @@
 """Claude Code: ~/.claude/projects/FOLDER/SESSION.jsonl. Each block of a model's message is a record of its own."""
 
+import re
+
 from nervous.sensors.transcripts.events import Event, Kind, Record, blocks, call, mapping, number, string, text_of
 
 NAME = "claude-code"
@@ -10,6 +12,8 @@ _FINAL_STOPS = ("end_turn", "stop_sequence", "refusal")
 # Local slash commands, `!` shell lines and `#` notes. A slash command that does call the model, such as a skill,
 # begins with <command-message> instead.
 _LOCAL = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<user-memory-input>")
+# Some versions write these as if a person had said them, and no reply follows.
+_UNANSWERED = re.compile(r"Unknown (?:skill|slash command|command): |/compact(?:\s|$)")
 _SUMMARY = "This session is being continued from a previous conversation"
 # Hidden (isMeta) messages are context for a turn, except these, which the model must answer.
 _HIDDEN_PROMPTS = ("<channel ", "Stop hook feedback:")
@@ -61,7 +65,7 @@ def _user(record: Record, content: object) -> Event | None:
         return Event(Kind.INPUT, text)
     if record.get("isMeta"):
         return Event(Kind.INPUT, text) if text.startswith(_HIDDEN_PROMPTS) else None
-    return None if text.startswith(_LOCAL) else Event(Kind.PROMPT, text)
+    return None if text.startswith(_LOCAL) or _UNANSWERED.match(text) else Event(Kind.PROMPT, text)
 
 
 def _assistant(record: Record, message: Record) -> Event:

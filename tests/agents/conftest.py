@@ -1,0 +1,15 @@
+import pytest
+
+from tests.agents.sandbox import Sandbox, SandboxFleet
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    made = Sandbox(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def fleet(sandbox):
+    return SandboxFleet(sandbox)

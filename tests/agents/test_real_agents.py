@@ -1,0 +1,108 @@
+"""The real Claude Code and Codex in tmux, unchanged, under a real armed supervisor."""
+
+import pytest
+
+from tests.agents.agents import DUMMY_KEY, PORT, ClaudeCode, Codex
+
+FREEZE_AFTER_S = 4
+
+
+def watch_armed(fleet, agent, freeze_after_s=FREEZE_AFTER_S):
+    fleet.run("init")
+    fleet.edit("agent", tmux="agent", transcript=str(fleet.sandbox.home / agent.transcripts), signs="reply tcp")
+    fleet.edit("agent", freeze_after=f"{freeze_after_s}s", stay_up="1s")
+    fleet.arm_and_watch("agent")
+    return fleet.until_state("agent", "IDLE").memory.reading.instance
+
+
+def outlast_the_deadline(fleet, *turns):
+    """Until the supervisor itself has counted more than `freeze_after` since the last reply."""
+
+    def outlasted():
+        assert "incident" not in fleet.kinds("agent"), fleet.log("agent")
+        memory = fleet.daemon("agent").memory
+        return memory.reading.turn in turns and memory.vitals.latency_s > FREEZE_AFTER_S + 1.5
+
+    fleet.until(outlasted, f"a long {turns}")
+
+
+def restarted_once(fleet, agent, first):
+    fleet.until_logged("agent", "verified")
+    page = fleet.until_paged("frozen", len(fleet.log("agent", "held")) + 1)
+    assert f"socket to 127.0.0.1:{PORT}" in page["cause"]
+    assert "turn that was under way is lost" in page["body"]
+    (kill,) = fleet.log("agent", "kill")
+    assert first.pid in kill["pids"]
+    assert not fleet.sandbox.running(kill["pids"])
+
+    agent.wait_for_screen(agent.ready)
+    agent.ask("ok")
+    agent.wait_for_screen("Finished.")
+    assert fleet.until_state("agent", "IDLE").memory.reading.instance != first
+    assert len(fleet.log("agent", "restart")) == 1
+    assert DUMMY_KEY not in fleet.run("log", "--json").stdout + fleet.home.fleet.read_text()
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_slow_work_and_a_prompt_are_spared_and_then_a_hung_call_is_restarted(sandbox, fleet, kind):
+    agent = kind(sandbox)
+    agent.open_terminal()
+    first = watch_armed(fleet, agent)
+
+    for act, turn in (("slow", "awaiting_model"), ("tool", "tool_running")):
+        agent.ask(act)
+        outlast_the_deadline(fleet, turn)
+        agent.release(act)
+        fleet.until_state("agent", "IDLE")
+
+    agent.ask("risky")
+    agent.wait_for_screen(agent.asking)
+    outlast_the_deadline(fleet, "awaiting_human", "tool_running")
+    agent.press("Enter")
+    assert fleet.until_state("agent", "IDLE").memory.reading.instance == first
+    assert (sandbox.work / "approved.txt").exists()
+
+    agent.ask("hang")
+    restarted_once(fleet, agent, first)
+
+
+# Claude Code keeps its connection, so its back-off shows only at a retry, which must come before the deadline.
+@pytest.mark.parametrize(
+    ("kind", "arguments", "refusal", "freeze_after_s"),
+    [(ClaudeCode, (), "busy3", 9), (Codex, ("--no-daemon",), "busy600", FREEZE_AFTER_S)],
+    ids=["ClaudeCode", "Codex"],
+)
+def test_an_error_pages_a_back_off_is_spared_and_a_stream_of_pings_is_restarted(
+    sandbox, fleet, kind, arguments, refusal, freeze_after_s
+):
+    agent = kind(sandbox)
+    agent.open_terminal(*arguments)
+    first = watch_armed(fleet, agent, freeze_after_s)
+
+    agent.ask("denied")
+    assert "The stand-in declines." in fleet.until_paged("api_error")["body"]
+
+    agent.ask(refusal)
+    assert "retr" in fleet.until_paged("frozen")["body"].partition("It was not restarted: ")[2]
+    agent.press("Escape")
+    assert fleet.until_state("agent", "IDLE").memory.reading.instance == first
+
+    agent.ask("stall")
+    restarted_once(fleet, agent, first)
+    assert len(fleet.pages("api_error")) == 1
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_a_headless_run_that_hangs_is_ended_and_not_started_again(sandbox, fleet, kind):
+    agent = kind(sandbox)
+    fleet.run("init")
+    transcript = str(sandbox.home / agent.transcripts)
+    fleet.edit("agent", match="please act:", job=True, transcript=transcript, signs="reply tcp", freeze_after="8s")
+    fleet.arm_and_watch("agent")
+    sandbox.start("env", *agent.assignments(), agent.program, *agent.headless, "please act:hang", log="run.out")
+
+    fleet.until_logged("agent", "verified")
+    assert fleet.log("agent", "snapshot")[-1]["snapshot"]["readings"]["turn"] == "awaiting_model"
+    assert not sandbox.running(fleet.log("agent", "kill")[0]["pids"])
+    assert fleet.until_state("agent", "IDLE").memory.reading.instance is None
+    assert agent.acts().count("hang") == 1
