@@ -42,6 +42,9 @@ def chores(sources: Sources) -> list[Link]:
             found.append(Link(f"{count(drafts, 'draft lesson')} to accept", "corpus/index.html"))
         if due := sum(each.outcome is None and each.is_due(sources.now) for each in corpus.predictions):
             found.append(Link(f"{count(due, 'prediction')} to grade", "corpus/predictions.html"))
+    # After a deliberate edit of the rulebook these fail for good, which must not keep the overview from being calm.
+    if failed := sum(not sim.own and not sim.passed for sim in sources.sims):
+        found.append(Link(count(failed, "shipped sim fails", "shipped sims fail"), "sims.html"))
     if blind := [daemon.name for daemon in sources.watched.values() if not daemon.policy.sees_work]:
         found.append(Link(f"{count(len(blind), 'daemon')} whose hangs cannot be seen", addresses.daemon(blind[0])))
     if sources.fleet and sources.fleet.daemons and not sources.fleet.pagers:
@@ -62,8 +65,8 @@ def _records(sources: Sources) -> Iterator[Need]:
         yield Need("bad", "The audit log's chain is broken", detail, "nervous audit verify", links)
     for part, detail in sources.damage.items():
         yield Need("bad", part.title, detail, part.command, [Link("Details", part.address)] if part.address else [])
-    if failed := [sim for sim in sources.sims if not sim.passed]:
-        title = f"{count(len(failed), 'sim')} {'fails' if len(failed) == 1 else 'fail'} or cannot be read"
+    if failed := [sim for sim in sources.sims if sim.own and not sim.passed]:
+        title = count(len(failed), "sim of this home fails", "sims of this home fail")
         yield Need("warn", title, _some([sim.name for sim in failed]), "nervous sim", [Link("Sims", "sims.html")])
 
 

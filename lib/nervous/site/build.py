@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +48,9 @@ def build(home: Home, out: Path, options: Options, report: Callable[[int, int], 
         code = _code_digest()
         memo = Memo(home.run / "site-memo", code)
         sources = _open_sources(home, options, memo, stack)
-        pages = [*_assets(), *(page for section in _SECTIONS for page in section.pages(sources))]
+        pages = list(_assets())
+        for section in _SECTIONS:
+            sources.attempt(DATABASE, partial(pages.extend, section.pages(sources)), None)
         edition = repr((code, options, clock.zone()))
         for done, page in enumerate(pages, 1):
             key = "" if page.inputs is None else manifest.digest(edition + repr(page.inputs))

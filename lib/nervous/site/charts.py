@@ -131,12 +131,13 @@ def of_readings(
         deadline = limits.overdue_after_s
         lanes.insert(0, span.lane("Reply latency", latencies, format_duration, deadline, "overdue_after", main=True))
     lanes.append(span.lane("Pending", ((record.at, record.reading.pending) for record in records), "{:,.0f}".format))
+    had_work = any(record.reading.pending for record in records)  # signs of life are not read without it
     for sign, title, points, show, threshold, name in (
         (Sign.CPU, "CPU", rates("cpu_ms", 0.1), _percent, limits.cpu_percent, "cpu_rate"),
         (Sign.TCP, "Bytes received", rates("tcp_bytes", 1), byte_rate, limits.tcp_bytes_per_s, "tcp_rate"),
         (Sign.HELPERS, "Helpers' CPU", rates("helper_cpu_ms", 0.1), _percent, limits.cpu_percent, "cpu_rate"),
     ):
-        if sign in policy.signs:
+        if sign in policy.signs and had_work:
             lanes.append(span.lane(title, points, show, threshold, name))
     cells = min(span.steps, bands.CELLS_A_DAY)
     band = bands.band(((record.at, record.state) for record in records), start, (end - start) / cells, cells)

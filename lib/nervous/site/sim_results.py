@@ -49,4 +49,8 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 def _play(path: Path, file: str, rulebook: Rulebook) -> tuple[str, str, str]:
     result = suite.run(path, rulebook)
-    return result.about, result.source or "invalid", one_line((result.failure or "").replace(str(path), file), 1000)
+    return (
+        result.about,
+        str(result.source or "invalid"),
+        one_line((result.failure or "").replace(str(path), file), 1000),
+    )

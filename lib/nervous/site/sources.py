@@ -5,7 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, get_type_hints
 
 from nervous.config import settings
 from nervous.corpus import audit as corpus_audit
@@ -76,7 +76,7 @@ class Sources:
         self.status = self.query(status.read, None)
         self.verdict = self.query(chain.verify, None)
         self.entries: list[audit.Entry] = self.query(lambda store: list(audit.entries(store, with_snapshots=False)), [])
-        self.incidents: list[Incident] = self.query(incidents.find, [])
+        self.incidents: list[Incident] = self.query(_sound_incidents, [])
         self.incident_ids = {incident.id for incident in self.incidents}
         self.incidents_of: dict[str, list[Incident]] = defaultdict(list)
         for incident in self.incidents:
@@ -130,3 +130,12 @@ class Sources:
         """Without secrets, and with paths from the home: a site may be shown to others."""
         text = text.replace(f"{self.home.root}/", "").replace(f"{DATA}/", "")
         return printable(redact(text))[:4000]
+
+
+def _sound_incidents(store: Store) -> list[Incident]:
+    """These rows are outside the hash chain, so nothing else would notice one that has rotted."""
+    found, kinds = incidents.find(store), get_type_hints(Incident).values()
+    for incident in found:
+        if not all(map(isinstance, incident, kinds)):
+            raise NervousError(f"The record of incident {incident.id} is damaged.")
+    return found

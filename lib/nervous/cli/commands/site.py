@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 from pathlib import Path
@@ -30,6 +31,8 @@ def command(out: str | None, watch: bool, transcripts: bool, pod: bool) -> None:
         raise NervousError("--out is empty. Give it a folder.")
     home, options = Home.existing(), Options(transcripts, pod)
     folder = home.site if out is None else Path(os.path.expanduser(out)).absolute()
+
+    gc.set_threshold(100_000)  # a build makes millions of tuples, and collecting among them is a tenth of its time
 
     def build_once(suffix: str = "") -> None:
         with progress("Building the site") as report:

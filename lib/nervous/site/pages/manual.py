@@ -13,6 +13,7 @@ from nervous.site.sources import Sources
 
 DOCS = DATA / "docs"
 _FRONT = "README.md"
+_IMAGES = (".png", ".svg", ".gif", ".jpg", ".webp")
 
 
 class Topic(NamedTuple):
@@ -37,9 +38,10 @@ def topics() -> list[Topic]:
 def pages(sources: Sources) -> Iterator[Page]:
     found = topics()
     local = {topic.file: topic.address for topic in found}
-    for image in sorted(DOCS.glob("images/*.png")):
-        local[f"images/{image.name}"] = f"images/{image.name}"
-        yield Page(f"manual/images/{image.name}", image.read_bytes)
+    for image in sorted(file for file in DOCS.rglob("*") if file.suffix in _IMAGES):
+        file = image.relative_to(DOCS).as_posix()
+        local[file] = f"images/{addresses.slug(file.removeprefix('images/').removesuffix(image.suffix))}{image.suffix}"
+        yield Page(f"manual/{local[file]}", image.read_bytes)
     contents = [(topic.title, topic.address) for topic in found]
 
     def context(topic: Topic) -> dict[str, Any]:

@@ -34,11 +34,7 @@ def pages(sources: Sources) -> Iterator[Page]:
     for sheet in sheets("index.html", names, _DAEMONS_A_PAGE):
         yield html(sheet.path, "overview.html", partial(_context, sources, sheet))
     # Apart from the pages, so that those which have not changed can still say how old the site is.
-    yield script(
-        "assets/built.js",
-        "nervousBuilt",
-        lambda: {"at": sources.now, "staleAfter": STALE_AFTER_S, "needs": len(attention.needs(sources))},
-    )
+    yield script("assets/built.js", "nervousBuilt", lambda: {"at": sources.now, "staleAfter": STALE_AFTER_S})
 
 
 def _urgency(daemon: DaemonStatus | None) -> tuple[bool, int]:

@@ -35,7 +35,7 @@ def pages(sources: Sources) -> Iterator[Page]:
     yield from listing(
         "sims.html",
         _sim_sheets(sources),
-        incidents={sim.incident for sim in results} & sources.incident_ids,
+        incidents=sorted(sources.incident_ids.intersection(sim.incident for sim in results)),
         total=len(results),
         passed=sum(sim.passed for sim in results),
         why=sources.damage.get(SIMS) or sources.damage.get(RULEBOOK),

@@ -1,0 +1,32 @@
+import shutil
+
+import pytest
+
+from nervous.corpus.refresh import refresh
+from nervous.home import Home
+from nervous.sims import suite
+from tests.site import homes
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_sims(tmp_path_factory):
+    """Playing every shipped sim would be most of the time of each small build."""
+    folder = tmp_path_factory.mktemp("sims")
+    shutil.copy(suite.SHIPPED / "hang-no-response.yaml", folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(suite, "SHIPPED", folder)
+        yield
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory, few_sims):
+    """A home for reading only. Incident 1 is a hang that was cured, 4 waits for a review, and 9 ended in a halt."""
+    home = homes.a_night(tmp_path_factory.mktemp("night") / "home", 8 * homes.HOUR_S, period_s=20)
+    refresh(home)
+    return home
+
+
+@pytest.fixture
+def home(night, tmp_path):
+    """The test's own copy, where $NERVOUS_HOME points."""
+    return Home(shutil.copytree(night.root, tmp_path / "home", ignore=shutil.ignore_patterns("site", "sites.json")))

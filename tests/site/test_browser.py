@@ -1,0 +1,205 @@
+"""The site in real Chromium. Every test fails on a console error, or a request that leaves the site."""
+
+import functools
+import http.server
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from nervous.reflex.policy import State
+from nervous.site import addresses
+from nervous.site.build import build
+from nervous.site.sources import Options
+from nervous.store import audit
+from nervous.store.database import Store
+from tests.corpus.support import new_home
+from tests.site import hostile
+from tests.site.browser import DESK, PHONE, chromium
+from tests.site.reading import built
+from tests.support.tools import NODE_MODULES
+
+expect.set_options(timeout=60_000)
+KINDS_OF_PAGE = [
+    *("index", "daemons/triage", "incidents/index", "incidents/1", "incidents/10", "audit/index", "rulebook", "sims"),
+    *("corpus/index", "corpus/beliefs", "corpus/hypotheses", "corpus/predictions", "corpus/constitution"),
+    *("manual/site", "search"),
+]
+
+
+class QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def site(night, tmp_path_factory):
+    return built(night, tmp_path_factory.mktemp("www") / "any prefix" / "#1")
+
+
+@pytest.fixture(scope="module", params=["file", "http"])
+def address(request, site):
+    if request.param == "file":
+        yield site.as_uri()
+        return
+    handler = functools.partial(QuietHandler, directory=site.parents[1])
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}/any%20prefix/%231"
+        server.shutdown()
+
+
+@pytest.fixture
+def visit(browser):
+    troubles = []
+
+    def open_page(address, path="index.html", **options):
+        page = contexts.enter_context(browser.new_context(**{"viewport": DESK} | options)).new_page()
+        page.on("console", lambda message: message.type in ("error", "warning") and troubles.append(message.text))
+        page.on("pageerror", lambda error: troubles.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(address) or troubles.append(request.url))
+        page.goto(f"{address}/{path}")
+        return page
+
+    with ExitStack() as contexts:
+        yield open_page
+    assert troubles == []
+
+
+def faults(page):
+    page.add_script_tag(path=NODE_MODULES / "axe-core" / "axe.min.js")
+    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
+    serious = [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
+    return serious + ["it scrolls sideways"] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+@pytest.mark.parametrize(("address", "scripts"), [("file", False), ("http", True)], indirect=["address"])
+def test_why_a_daemon_was_killed_is_one_click_away(visit, address, scripts):
+    page = visit(address, java_script_enabled=scripts)
+    page.get_by_role("row", name="support-bot").get_by_role("link", name="Restarted").click()
+    expect(page.locator(".cause")).to_contain_text("waiting on a socket to 203.0.113.9:443")
+    expect(page.get_by_role("img", name="Silence: peak 7m")).to_be_visible()
+    page.get_by_role("link", name="kill").click()
+    expect(page.locator(":target")).to_contain_text("ending pid")
+    for name in ("Incidents", "Audit log", "Corpus", "Rulebook", "Sims", "Search"):
+        page.locator("header").get_by_role("link", name=name).click()
+        expect(page.locator("h1")).to_have_text(name)
+    expect(page.get_by_role("searchbox")).to_be_visible(visible=scripts)
+
+
+def test_search_finds_lessons_and_incidents(visit, address):
+    page = visit(address)
+    page.keyboard.press("/")
+    box, results = page.get_by_role("searchbox"), page.locator("#results li")
+    for query, count in (("socket TRIAGE", 1), ("(*[\\", 0), ("permission denied", 1), ("cafe latin-1", 1)):
+        box.fill(query)
+        expect(page.get_by_role("status")).to_contain_text(f"{count or 'No'} result")
+        expect(results).to_have_count(count)
+    page.reload()
+    results.get_by_role("link").click()
+    expect(page.locator(":target")).to_contain_text("Café orders")
+
+
+def test_the_filter_narrows_the_log(visit, address):
+    page = visit(address, "audit/index.html?kind=kill")
+    rows = page.locator("#entries tr")
+    expect(rows).to_have_count(5)
+    page.get_by_label("Daemon").select_option("support-bot")
+    expect(rows).to_have_count(2)
+    page.get_by_label("Filter").fill("#1")
+    expect(rows).to_have_count(1)
+    rows.get_by_role("link", name="#1").click()
+    expect(page.locator("h1")).to_have_text("Incident 1: support-bot")
+
+
+def test_the_filter_and_the_pager_reach_the_start_of_a_long_log(visit, home):
+    with Store.open(home) as store, store.transaction():
+        for number in range(700):
+            audit.append(store, "paused", "triage", data={"by": f"person-{number}"})
+    page = visit(built(home).as_uri(), "audit/index.html")
+    rows, box = page.locator("#entries tr"), page.get_by_label("Filter")
+    box.press_sequentially("budget spent")
+    expect(rows).to_contain_text(["its budget of 3/1h is spent"])
+    expect(rows).to_have_count(1)
+    box.fill("person")
+    for shown in (200, 400, 600):
+        expect(rows).to_have_count(shown)
+        page.get_by_role("button", name="Show more").click()
+    expect(page.get_by_role("status")).to_have_text("700 entries match.")
+    box.fill("")
+    for number in (3, 2, 1):
+        page.get_by_role("link", name="Older").click()
+        expect(page).to_have_title(f"Audit log, page {number} · nervous")
+    expect(page.locator("#e1")).to_be_visible()
+
+
+@pytest.mark.parametrize("path", ["index.html", "incidents/1.html"])
+def test_an_old_page_says_so_loudly(visit, site, path):
+    page = visit(site.as_uri(), path)
+    page.clock.set_fixed_time(site.joinpath("index.html").stat().st_mtime + 60)
+    page.reload()
+    expect(page.get_by_role("alert")).to_be_hidden()
+    page.clock.set_fixed_time(site.joinpath("index.html").stat().st_mtime + 5.5 * 3600)
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("This page is stale: it was built 5 hours ago.")
+    assert faults(page) == []
+
+
+def test_an_open_overview_follows_the_builds(visit, home):
+    page = visit(built(home).as_uri())
+    page.clock.install(time=time.time())
+    page.reload()
+    home.stop.touch()
+    built(home)
+    page.clock.fast_forward(20_000)
+    expect(page.locator(".needs")).to_contain_text("The kill switch is on")
+
+
+def test_states_differ_by_more_than_colour(visit, site):
+    page = visit(site.as_uri(), "incidents/1.html")
+    page.add_style_tag(content="* { --fill: #000 !important; color: #000 !important; }")
+    swatches = [page.locator(".key svg").nth(number).screenshot() for number in range(len(State))]
+    assert len(set(swatches)) == len(State)
+    assert sorted(page.locator(".branches .state").all_inner_texts()) == sorted(State)
+    icons = "all => all.map(use => document.querySelector(use.getAttribute('href')).innerHTML)"
+    assert len(set(page.locator(".branches use").evaluate_all(icons))) == len(State)
+
+
+@pytest.mark.parametrize(("scheme", "viewport"), [("light", DESK), ("dark", PHONE)], ids=["light desk", "dark phone"])
+def test_every_kind_of_page_is_accessible_and_fits(visit, site, scheme, viewport):
+    page = visit(site.as_uri(), color_scheme=scheme, viewport=viewport)
+    found = {}
+    for name in KINDS_OF_PAGE:
+        page.goto(f"{site.as_uri()}/{name}.html{'?q=socket' * (name == 'search')}")
+        found[name] = faults(page)
+    assert {name: each for name, each in found.items() if each} == {}
+
+
+def test_an_empty_home_and_a_damaged_one_are_accessible(visit, tmp_path):
+    home = new_home(tmp_path / "home")
+    assert faults(visit(built(home).as_uri(), viewport=PHONE)) == []
+    (home.corpus / "planted").touch()
+    build(home, home.site, Options())
+    assert faults(visit(home.site.as_uri(), "corpus/index.html", viewport=PHONE)) == []
+
+
+def test_hostile_text_runs_nothing_and_breaks_no_layout(visit, tmp_path):
+    site = built(hostile.hostile_home(tmp_path / "home"), transcripts=True)
+    page = visit(site.as_uri(), viewport=PHONE)
+    paths = [file.relative_to(site).as_posix() for file in site.glob("corpus/*.html")]
+    paths += ["index.html", "sims.html", "incidents/4.html", addresses.daemon("Bot"), addresses.daemon(hostile.TEXT)]
+    for path in [*paths, "audit/index.html?q=<img src", "search.html?q=<script>"]:
+        page.goto(f"{site.as_uri()}/{path}")
+        if "?" in path:
+            expect(page.locator("#entries, #results")).to_contain_text("</script><script>self.owned=1</script>")
+            expect(page.get_by_role("status")).to_contain_text("match" if "audit" in path else "results")
+        assert page.evaluate("[self.owned, document.images.length]") == [None, 0], path
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path

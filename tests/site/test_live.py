@@ -1,0 +1,34 @@
+"""The site of a home that the real supervisor wrote."""
+
+from tests.site import homes
+from tests.site.reading import Document, broken_links, text_of
+
+
+def test_a_real_hang_and_restart_reach_the_site_by_themselves(fleet):
+    fleet.run("init")
+    bot = fleet.add("bot")
+    fleet.arm(bot)
+    fleet.watch()
+    bot.hang()
+    number = fleet.until_logged("bot", "verified")["incident"]
+    snapshot = fleet.until_logged("bot", "snapshot")["snapshot"]
+
+    file = fleet.home.site / "incidents" / f"{number}.html"
+    fleet.until(lambda: file.exists() and "the restart was verified" in text_of(file), "the refresh after a restart")
+    page = Document(file)
+    assert snapshot["cause"] in page.values("content")
+    remote, frames = snapshot["sockets"][0]["remote"], snapshot["processes"][0]["stacks"][0]["frames"]
+    for phrase in (remote, *(frame["function"] for frame in frames), "(freeze_after) fired", "bot hung", "passes"):
+        assert phrase in page.text
+    assert any(label.endswith("against freeze_after 2s") for label in page.values("aria-label"))
+
+    fleet.stop_watching()
+    out = fleet.root / "out"
+    assert fleet.run("site", "--out", out).stderr == ""
+    assert "Cycles have stopped" in text_of(out / "index.html")
+    assert broken_links(out) == []
+
+    made_up = homes.snapshot_of("bot", 1)
+    assert made_up.keys() <= snapshot.keys()
+    for part in ("processes", "sockets"):
+        assert made_up[part][0].keys() <= snapshot[part][0].keys()

@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from nervous.home import DATA
+from nervous.site.pages import manual
+from tests.corpus.support import new_home
+from tests.site.reading import Document, broken_links, built
+from tests.support.tools import ROOT, tool
+
+
+def test_links_between_topics_and_images_work(tmp_path, monkeypatch):
+    docs = tmp_path / "docs"
+    (docs / "images").mkdir(parents=True)
+    (docs / "recipes").mkdir()
+    (docs / "images" / "a b.svg").write_text("<svg/>")
+    (docs / "README.md").write_text("# Manual\n\n[z](zebra.md#two-words) [p](recipes/pm2.md) [gone](../LICENSE)\n")
+    (docs / "zebra.md").write_text(
+        "# Zebra\n\n## Two `words`\n\n![shown](images/a%20b.svg) ![far](https://x.invalid/a.png)"
+    )
+    (docs / "recipes" / "pm2.md").write_text("# pm2\n\n[up](../zebra.md) [front](../README.md)\n")
+    monkeypatch.setattr(manual, "DOCS", docs)
+    site = built(new_home(tmp_path / "home"))
+    assert broken_links(site) == []
+    assert "zebra.html#two-words" in Document(site / "manual/index.html").values("href")
+    assert Document(site / "manual/zebra.html").values("alt") == ["shown"]
+
+
+def test_a_wheel_builds_the_site_with_the_whole_manual(tmp_path):
+    subprocess.run([tool("uv"), "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "installed")
+    home = new_home(tmp_path / "home")
+    program = "import nervous.cli as cli; print(cli.__file__); cli.main()"
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
+    said = subprocess.check_output([sys.executable, "-c", program, "site"], env=environment, cwd=tmp_path, text=True)
+    assert said.startswith(str(tmp_path / "installed"))
+    assert len(list(home.site.glob("manual/*.html"))) >= len(list((DATA / "docs").rglob("*.md")))
+    assert Document(home.site / "manual/site.html").values("alt")
+    assert broken_links(home.site) == []
