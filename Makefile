@@ -1,5 +1,5 @@
 BIN := .venv/bin
-# Node 22 and bats come from tests/node_modules.
+# Node 22 comes from tests/node_modules.
 WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$(CURDIR)/tests/node_modules/.bin:$$PATH"
 SCRIPTS := $(wildcard bin/*) .ci/run tests/setup.sh $(wildcard tests/bin/*.bats tests/bin/*.bash)
 BENCHMARKS ?= $(patsubst tests/bench/bench_%.py,%,$(wildcard tests/bench/bench_*.py))
@@ -15,7 +15,7 @@ demo: python ## Watch a real hang be caught, explained and restarted, in under a
 
 test: tools ## Run every test
 	$(WITH_TOOLS) pytest -q -n 3 --dist loadfile
-	$(WITH_TOOLS) bats tests/bin
+	$(WITH_TOOLS) tests/node_modules/bats/bin/bats tests/bin
 
 lint: python ## Check style, types, the bash and the import rules
 	$(BIN)/ruff check .

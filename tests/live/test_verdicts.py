@@ -1,68 +1,25 @@
 """Real hangs are FROZEN in time, and daemons that only look like them never are. One fleet holds them all."""
 
 import os
-import threading
 import time
 
 import pytest
 
-from tests.support.fleet import Fleet
+from tests.support.fleet import Fleet, alive
 from tests.support.model import Model
+from tests.support.scenes import HANGS, HEALTHY, stage
 
 FREEZE_AFTER_S = 4
-# name: the bot's client, its prompt, and what its snapshot must say
-HANGS = {
-    "no-response": ("openai", "hang openai", "waiting on a socket to {model}, silent for"),
-    "no-response-anthropic": ("anthropic", "hang anthropic", "in `call_model`, bot.py:"),
-    "no-response-node": ("node", "hang node", "waiting on a socket to {model}"),
-    "stream-stalls": ("openai", "stall openai", "waiting on a socket to {model}"),
-    "stream-stalls-with-pings": ("anthropic", "pings anthropic", "waiting on a socket to {model}"),
-    "stream-stalls-with-pings-node": ("node", "pings node", "waiting on a socket to {model}"),
-    "event-loop-ticks": ("openai-async", "hang async", "waiting on a socket to {model}"),
-    "deadlock": ("plain", "deadlock", "looks like a deadlock, in `Acts.deadlock.<locals>.take`"),
-    "dead-poller": ("plain", "lose_poller", "has closed its connection and nothing has noticed"),
-    "child-on-stdin": ("plain", "child_on_stdin", "is blocked reading standard input"),
-    "child-on-pipe": ("plain", "child_on_pipe", "is blocked writing standard output"),
-    "child-never-ends": ("plain", "child_for_ever", "its child `sleep`"),
-    "stopped": ("plain", "stop", "stopped by a signal"),
-    "after-heavy-cpu": ("plain", "compute_then_hang", "waiting on a socket to {model}"),
-}
-HEALTHY = {
-    "slow-stream": ("openai", "slow openai"),
-    "slow-stream-anthropic": ("anthropic", "slow anthropic"),
-    "slow-stream-node": ("node", "slow node"),
-    "child-computes": ("plain", "child_computes"),
-    "child-downloads": ("plain", "child_downloads"),
-    "short-lived-children": ("plain", "short_children"),
-    "moving-queue": ("plain", "nap"),
-    "idle": ("plain", None),
-}
 
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
     with Model() as model, Fleet(tmp_path_factory.mktemp("night"), model, interval="0.5s") as fleet:
-        deadline = {"freeze_after": f"{FREEZE_AFTER_S}s"}
-        scenes = HANGS | HEALTHY
-        fleet.bots = {name: fleet.add(name, scene[0], **deadline) for name, scene in scenes.items()}
-        fleet.bots["busy-loop"] = fleet.add("busy-loop", overdue_after="6s", **deadline)
-        fleet.pids = {name: bot.pid for name, bot in fleet.bots.items()}
-        fleet.watch()
-        for name, (_, prompt, *_) in scenes.items():
-            for _ in range(2000 if name == "moving-queue" else bool(prompt)):
-                fleet.bots[name].send(prompt)
-        fleet.bots["busy-loop"].send("spin")
-        over = threading.Event()
-        arrivals = threading.Thread(target=_keep_sending, args=(fleet.bots["dead-poller"], over))
-        arrivals.start()
-        yield fleet
-        over.set()
-        arrivals.join()
-
-
-def _keep_sending(bot, over):
-    while not over.wait(0.7):
-        bot.send("ok")
+        busy = fleet.add("busy-loop", freeze_after=f"{FREEZE_AFTER_S}s", overdue_after="6s")
+        assert busy.pid
+        with stage(fleet, FREEZE_AFTER_S) as fleet.bots:
+            busy.send("spin")
+            yield fleet
 
 
 def observed_s(record):
@@ -83,7 +40,7 @@ def test_a_hang_is_frozen_within_its_deadline_and_three_cycles(night, name):
     assert sum(map(observed_s, records[began + 1 : frozen - 2])) < FREEZE_AFTER_S
     assert sum(map(observed_s, records[1 : frozen + 1])) >= FREEZE_AFTER_S - 0.01
     assert HANGS[name][2].format(model=night.model.address) in snapshot["cause"]
-    assert night.bots[name].starts == [night.pids[name]]
+    assert len(night.bots[name].starts) == 1 and alive(night.bots[name].pid)
 
 
 @pytest.mark.parametrize("name", HEALTHY)

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = Path(sys.executable).parent
 NERVOUS = str(SCRIPTS / "nervous")
 NODE_MODULES = ROOT / "tests" / "node_modules"
+PATIENCE_S = float(os.environ.get("TEST_PATIENCE_S", 120))
 TOOL_PATH = os.pathsep.join(
     map(str, [SCRIPTS, NODE_MODULES / ".bin", ROOT / ".tools/usr/bin", os.environ["PATH"], "/usr/sbin", "/sbin"])
 )
@@ -35,7 +36,7 @@ def shared(name):
     return path
 
 
-def wait_for(condition, what="the condition", timeout_s=120):
+def wait_for(condition, what="the condition", timeout_s=PATIENCE_S):
     """The first true value of `condition()`. The timeout only ends a test that has already failed."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):

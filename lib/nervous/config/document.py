@@ -15,6 +15,7 @@ LIMIT_BYTES = 1024 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 200_000  # counting an alias as all that it stands for
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels."
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 T = TypeVar("T")
@@ -96,6 +97,8 @@ def parse(text: str, source: str) -> Node:
         began = error.context_mark.line if error.context_mark else line
         if lines[line].lstrip(" ").startswith("\t") or "'\\t'" in str(error.problem):
             problem = "this line is indented with a tab. YAML needs spaces."
+        elif "nesting" in str(error.problem):  # libyaml reads ahead of us
+            problem = _TOO_DEEP
         else:
             since = f", in what begins on line {began + 1}" if began != line else ""
             problem = (
@@ -132,7 +135,7 @@ class _Builder:
         self.key, before = key, self.values
         self.values += 1
         if depth > MAX_DEPTH:
-            node.fail(f"this is nested deeper than the limit of {MAX_DEPTH} levels.")
+            node.fail(_TOO_DEEP)
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             node.fail("YAML tags are not supported. Quote a value that starts with `!`.")
         if isinstance(event, yaml.AliasEvent):

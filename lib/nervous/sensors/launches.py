@@ -40,6 +40,17 @@ def last_launch(home: Home, name: str) -> Launch | None:
     return Launch(token.decode(), Instance(stat.pid, stat.start_ticks)) if boot.decode() == boot_id() else None
 
 
+def unrecorded_launch(home: Home, name: str, table: ProcessTable) -> Launch | None:
+    """A launch whose record is lost, as when the home is restored from a backup, known by its environment."""
+    leaders = sorted((stat.start_ticks, pid) for pid, stat in table.processes.items() if stat.session == pid)
+    for start_ticks, pid in leaders:
+        marks = environment_of(pid)
+        ours = marks.get(DAEMON_VARIABLE) == name and marks.get("NERVOUS_HOME") == str(home.root)
+        if ours and TOKEN_VARIABLE in marks:
+            return Launch(marks[TOKEN_VARIABLE], Instance(pid, start_ticks))
+    return None
+
+
 def lives_on(launch: Launch) -> bool:
     """Whether the launched process, or anything that it has forked to daemonize, is running."""
     if is_running(*launch.instance):

@@ -12,7 +12,7 @@ from nervous.reflex.policy import Remedy, Rules, State
 from nervous.reflex.reading import Turn
 from nervous.store import incidents
 from nervous.store.database import STORE_ERRORS, Store
-from nervous.text import one_line
+from nervous.text import one_line, printable
 from nervous.times import format_duration
 
 
@@ -162,7 +162,7 @@ class Reporter:
         again = action.kind is Kind.RESTART_FAILED
         with suppress(*STORE_ERRORS):
             earlier = incidents.find(self.store, daemon=action.daemon, before_id=action.incident, limit=1)
-            again = again or any(each.message == message and each.action == "restart" for each in earlier)
+            again = again or any(each.message == printable(message) and each.action == "restart" for each in earlier)
         return [f"The same message has frozen it again: {one_line(message)}. Move it aside."] if again else []
 
     def _lesson(self, found: Findings) -> list[str]:

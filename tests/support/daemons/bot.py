@@ -126,6 +126,8 @@ class Acts:
 def main():
     if "ignore-term" in OPTIONS:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if "child" in OPTIONS:  # as a tool server would be
+        subprocess.Popen(["sleep", "86400"])
     if "orphan" in OPTIONS:  # a grandchild in a session of its own, whose parent leaves when it is told to
         script = f"setsid sleep 86400 & echo $! > {FOLDER}/orphan; until [ -e {FOLDER}/leave ]; do sleep 0.2; done"
         subprocess.Popen(["sh", "-c", script])

@@ -7,10 +7,14 @@ from nervous.sensors.table import ProcessTable
 
 
 class LaunchedLocator(Locator):
+    _searched = False
+
     def find(self, table: ProcessTable) -> Located:
         if self.known is not None and table.is_running(self.known):
             return Located(Presence.UP, self.known)
         launch = launches.last_launch(self.home, self.daemon.name)
+        if launch is None and not self._searched:
+            launch, self._searched = launches.unrecorded_launch(self.home, self.daemon.name, table), True
         if launch is None:
             return gone("it has not been started")
         if table.is_running(launch.instance):

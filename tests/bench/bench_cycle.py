@@ -1,0 +1,84 @@
+"""CPU a cycle and memory, beside monit watching the same processes at the same time."""
+
+import socket
+import sys
+import tempfile
+import time
+
+import psutil
+
+from tests.bench.measure import Targets, compile_sources, cpu_ms, start_monit
+from tests.support.fleet import Fleet
+
+CYCLES = 60
+WARM_UP_CYCLES = 8
+# Past two segments of readings, so that sealing one is in the figure.
+LONG_RUN_CYCLES = 3000
+
+
+def populate(fleet, count, found_by="pidfile"):
+    """Sleeping processes. One in ten has a message waiting and a connection open, as in a silent model call."""
+    checks = []
+    with socket.create_server(("127.0.0.1", 0), backlog=count) as server:
+        for number in range(count):
+            name, busy = f"bot{number}", number % 10 == 0
+            inbox, pidfile = fleet.root / name, fleet.root / f"{name}.pid"
+            inbox.mkdir()
+            if busy:
+                (inbox / "message").touch()
+                with socket.create_connection(server.getsockname()) as call:
+                    process = fleet.spawn(["sleep", f"86400.{number}1"], pass_fds=[call.fileno()])
+                fleet.calls = [*getattr(fleet, "calls", []), server.accept()[0]]
+            else:
+                process = fleet.spawn(["sleep", f"86400.{number}1"])
+            pidfile.write_text(f"{process.pid}\n")
+            target = str(pidfile) if found_by == "pidfile" else rf"^sleep 86400\.{number}1$"
+            fleet.settings["daemons"][name] = {found_by: target, "inbox": str(inbox), "freeze_after": "1h"}
+            checks.append(f"check process {name} with pidfile {pidfile}\n  if cpu > 90% for 3 cycles then alert\n")
+    fleet.save()
+    return "".join(checks)
+
+
+def beside_monit(count, found_by):
+    with tempfile.TemporaryDirectory() as folder, Fleet(folder, None, interval="1s") as fleet:
+        checks = populate(fleet, count, found_by)
+        pids = fleet.watch().pid, start_monit(fleet, checks, 1).pid
+        time.sleep(WARM_UP_CYCLES)
+        began, before = time.time(), [cpu_ms(pid) for pid in pids]
+        for _ in range(CYCLES):
+            fleet.spawn(["true"]).wait()  # a host on which no process ever starts would flatter us
+            time.sleep(1)
+        ours, monit = ((cpu_ms(pid) - first) / (time.time() - began) for pid, first in zip(pids, before, strict=True))
+        states = [daemon.state for daemon in fleet.status().daemons]
+        assert (states.count("WAITING"), states.count("IDLE")) == (count // 10, count - count // 10)
+        assert len(fleet.readings("bot0", began)) >= CYCLES - 1
+        return ours, monit
+
+
+def memory_over_time():
+    with tempfile.TemporaryDirectory() as folder, Fleet(folder, None, interval="0.05s") as fleet:
+        populate(fleet, 100)
+        watch, samples = psutil.Process(fleet.watch().pid), []
+        for _ in range(10):
+            time.sleep(LONG_RUN_CYCLES * 0.05 / 10)
+            samples.append(watch.memory_info().rss / 1e6)
+        return samples, len(fleet.readings("bot0"))
+
+
+def main():
+    compile_sources()
+    targets, per_cycle = Targets(), {}
+    for count, found_by in ((100, "pidfile"), (1000, "pidfile"), (100, "match")):
+        ours, monit = per_cycle[count, found_by] = beside_monit(count, found_by)
+        detail = f"{ours:.2f} ms against {monit:.2f} ms."
+        targets.check(f"CPU a cycle over monit's, {count} daemons by {found_by}", ours / monit, 0.75, detail)
+    targets.check("Growth for ten times the fleet", per_cycle[1000, "pidfile"][0] / per_cycle[100, "pidfile"][0], 10)
+    if "--cpu" not in sys.argv:
+        samples, cycles = memory_over_time()
+        targets.check("Resident MB at 100 daemons", max(samples), 40, " ".join(f"{mb:.1f}" for mb in samples))
+        targets.check(f"MB gained in the second half of {cycles} cycles", samples[-1] - samples[4], 0.5)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()
