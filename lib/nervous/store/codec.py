@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from enum import Enum
 from typing import Any, TypeVar
 
 from nervous.reflex.memory import NO_CASE, Attempt, Case, FleetMemory, Hold, Memory, Outage, Spending
@@ -10,6 +11,7 @@ from nervous.reflex.reading import Failure, Instance, Presence, Reading, Reply, 
 from nervous.reflex.vitals import Meter, Vitals
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Enum)
 Decoder = Callable[[Any], T]
 
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -32,6 +34,12 @@ def _each(decoder: Decoder[T]) -> Decoder[tuple[T, ...]]:
     return lambda stored: tuple(map(decoder, stored))
 
 
+def _member(kind: type[E]) -> Decoder[E]:
+    """Like calling the enum, at a tenth of the cost: a backtest decodes millions."""
+    members = {member.value: member for member in kind}
+    return lambda stored: members[stored] if stored in members else kind(stored)
+
+
 def _case(stored: list[Any]) -> Case:
     found: Case = _any_case(stored)
     return NO_CASE if found == NO_CASE else found
@@ -40,10 +48,10 @@ def _case(stored: list[Any]) -> Case:
 instance: Decoder[Instance] = _record(Instance)
 reading: Decoder[Reading] = _record(
     Reading,
-    presence=Presence,
+    presence=_member(Presence),
     instance=instance,
-    reply=Reply,
-    turn=Turn,
+    reply=_member(Reply),
+    turn=_member(Turn),
     failures=_each(_record(Failure, sensor=Sensor)),
 )
 _meter = _record(Meter)
