@@ -6,7 +6,7 @@ import zipfile
 from nervous.home import DATA
 from nervous.site.pages import manual
 from tests.corpus.support import new_home
-from tests.site.reading import Document, broken_links, built
+from tests.site.reading import Document, broken_links, built, mentioning
 from tests.support.tools import ROOT, tool
 
 
@@ -25,6 +25,12 @@ def test_links_between_topics_and_images_work(tmp_path, monkeypatch):
     assert broken_links(site) == []
     assert "zebra.html#two-words" in Document(site / "manual/index.html").values("href")
     assert Document(site / "manual/zebra.html").values("alt") == ["shown"]
+
+
+def test_the_manual_draws_its_diagram_and_hides_its_comments(tmp_path):
+    site = built(new_home(tmp_path / "home"))
+    assert "diagram" in Document(site / "manual/rulebook.html").values("class")
+    assert mentioning(site / "manual", "<p>&lt;!--") == []
 
 
 def test_a_wheel_builds_the_site_with_the_whole_manual(tmp_path):

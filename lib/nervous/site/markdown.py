@@ -14,6 +14,7 @@ from markupsafe import Markup
 from nervous.text import printable
 
 _OUTSIDE = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*-->", re.DOTALL)
 
 
 class Document(NamedTuple):
@@ -21,8 +22,13 @@ class Document(NamedTuple):
     sections: list[tuple[str, str]]  # each second-level heading's anchor and text
 
 
-def render(text: str, local: Mapping[str, str], *, folder: str = "", demote: int = 0) -> Document:
-    """`local` gives the address of each file that may be linked to or shown. `demote` lowers every heading."""
+def render(
+    text: str, local: Mapping[str, str], *, folder: str = "", demote: int = 0, figures: Mapping[str, Markup] = {}
+) -> Document:
+    """`local` gives the address of each file that may be linked to or shown. `demote` lowers every heading.
+
+    `figures` has our own drawing of a Mermaid block, by its source.
+    """
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     tokens = parser.parse(printable(text))
     used: Counter[str] = Counter()
@@ -38,11 +44,19 @@ def render(text: str, local: Mapping[str, str], *, folder: str = "", demote: int
                 sections.append((anchor, title))
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(6, int(token.tag[1]) + demote)}"
+        if token.type == "fence" and token.info.strip() == "mermaid":
+            token.type, token.content = "html_block", figures.get(token.content.strip()) or _folded(token.content)
+        elif token.type == "inline" and local and _COMMENT.fullmatch(token.content):
+            token.children = []  # for whoever edits the manual
         _mend_links(token.children or (), local, folder)
     html = parser.renderer.render(tokens, parser.options, {})
     # What scrolls sideways must be within reach of the keyboard.
     html = html.replace("<table>", '<div class="scroll" tabindex="0"><table>').replace("</table>", "</table></div>")
     return Document(Markup(html.replace("<pre>", '<pre tabindex="0">')), sections)
+
+
+def _folded(source: str) -> Markup:
+    return Markup("<details><summary>A diagram, as Mermaid source</summary><pre>{}</pre></details>").format(source)
 
 
 def _mend_links(tokens: Sequence[Token], local: Mapping[str, str], folder: str) -> None:

@@ -31,6 +31,10 @@ def render(path: str, template: str, context: Mapping[str, Any]) -> bytes:
     return content
 
 
+def figure(macro: str, *arguments: object) -> Markup:
+    return Markup(getattr(_environment().get_template("charts.html").module, macro)(*arguments))
+
+
 def _shown(value: object) -> object:
     if value is None:
         return ""

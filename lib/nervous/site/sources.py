@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar, get_type_hints
 from nervous.config import settings
 from nervous.corpus import audit as corpus_audit
 from nervous.corpus import layout
+from nervous.corpus.problems import AuditFailed
 from nervous.errors import NervousError
 from nervous.home import DATA, Home
 from nervous.redact import redact
@@ -57,7 +58,7 @@ class Part(NamedTuple):
 DATABASE = Part("The database cannot be read in full", "nervous doctor")
 SETTINGS = Part("The settings have a mistake", "nervous doctor")
 RULEBOOK = Part("The rulebook has a mistake", "nervous doctor", "rulebook.html")
-CORPUS = Part("The corpus is damaged: it failed its audit", "nervous corpus verify", "corpus/index.html")
+CORPUS = Part("The corpus is damaged: it failed the inheritance audit", "nervous corpus verify", "corpus/index.html")
 SIMS = Part("The sims cannot be run", "nervous sim", "sims.html")
 POD = Part("The pod cannot be read", "nervous doctor", "pod.html")
 
@@ -124,6 +125,8 @@ class Sources:
     def note(self, part: Part, error: Exception) -> None:
         self.failures += 1
         said = str(error) if isinstance(error, NervousError) else f"{type(error).__name__}: {error}"
+        if isinstance(error, AuditFailed):
+            said = "\n".join(line.strip() for line in said.splitlines()[1:])  # the part's title says that it failed
         self.damage.setdefault(part, self.tidy(said))
 
     def tidy(self, text: str) -> str:

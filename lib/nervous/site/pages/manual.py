@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from markupsafe import Markup
+
+from nervous.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.home import DATA
-from nervous.site import addresses, markdown
+from nervous.sims.diagram import mermaid
+from nervous.site import addresses, markdown, rendering
 from nervous.site.page import Page, html
+from nervous.site.pages import rules
 from nervous.site.sources import Sources
 
 DOCS = DATA / "docs"
@@ -45,8 +50,14 @@ def pages(sources: Sources) -> Iterator[Page]:
     contents = [(topic.title, topic.address) for topic in found]
 
     def context(topic: Topic) -> dict[str, Any]:
-        document = markdown.render(topic.text, local, folder=posixpath.dirname(topic.file))
+        figures = _figures() if "```mermaid" in topic.text else {}
+        document = markdown.render(topic.text, local, folder=posixpath.dirname(topic.file), figures=figures)
         return {"topic": topic, "contents": contents, "document": document}
 
     for topic in found:
         yield html(f"manual/{topic.address}", "manual.html", partial(context, topic), (topic, contents, local))
+
+
+def _figures() -> dict[str, Markup]:
+    rulebook = load_rulebook(DEFAULT_RULEBOOK)
+    return {mermaid(rulebook).strip(): rendering.figure("diagram", list(rules.steps_of(rulebook)))}

@@ -27,7 +27,7 @@ def pages(sources: Sources) -> Iterator[Page]:
     context = {
         "why": sources.damage.get(RULEBOOK),
         "rulebook": rulebook,
-        "steps": list(_steps(rulebook)) if rulebook else [],
+        "steps": list(steps_of(rulebook)) if rulebook else [],
         "thresholds": thresholds_of(rulebook.thresholds) if rulebook else [],
     }
     yield html("rulebook.html", "rulebook.html", context.copy, context)
@@ -66,7 +66,7 @@ def _written(field: str, value: float | Budget) -> str:
     return f"{value:g}%" if field.endswith("_percent") else f"{value:,.0f} B"
 
 
-def _steps(rulebook: Rulebook) -> Iterator[Step]:
+def steps_of(rulebook: Rulebook) -> Iterator[Step]:
     for branch in rulebook.branches(rulebook.thresholds):
         limit = format_duration(branch.threshold) if branch.fact in TIMED_FACTS else f"{branch.threshold:g}"
         responses = ", ".join(branch.responses) + (
