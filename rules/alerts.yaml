@@ -84,7 +84,11 @@ groups:
           description: Mend the cause, and run `nervous resume {{ $labels.daemon }}` there.
 
       - alert: NervousProviderOutage
-        expr: group by (host, home) (nervous:recent_page{topic="outage"})
+        expr: |
+          group by (host, home) (
+            nervous:recent_page{topic="outage"}
+            or (nervous_daemon_in_outage == 1 and on (host, home, daemon) nervous_daemon_in_incident == 1)
+          )
         labels: {severity: critical}
         annotations:
           summary: The daemons on {{ $labels.host }} have gone silent together

@@ -71,6 +71,16 @@ booted_ago() {
     [ "$(wc -l <"$pages")" -eq 1 ]
 }
 
+@test "a timer gets its turn after a watch, and a late tick excuses no silence" {
+    beat 9 1
+    "$deadman" --period 60
+    [ ! -e "$pages" ]
+    beat 9 99999
+    sed -i s/watch/tick/ "$NERVOUS_HOME/heartbeat"
+    run "$deadman" --period 1
+    [ "$status" -eq 3 ]
+}
+
 @test "a step of the wall clock is not silence" {
     echo "1000000000 600 $(uptime_s) $boot watch" >"$NERVOUS_HOME/heartbeat"
     "$deadman"

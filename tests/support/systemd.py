@@ -145,16 +145,14 @@ class Host:
 
 
 class Systemd(Host):
-    """With a user manager running. Without `bus` it has no D-Bus, as on a server that lacks dbus-user-session."""
+    """With a user manager running."""
 
-    def __init__(self, folder, *, bus=True):
+    def __init__(self, folder):
         tool("systemctl")
         super().__init__(folder)
         try:
             self.units = self.home / ".config/systemd/user"
             self.units.mkdir(parents=True)
-            if not bus:
-                (self.units / "dbus.socket").symlink_to("/dev/null")
             manager = self.start("/lib/systemd/systemd", "--user", log="systemd.out", cgroup="manager")
             wait_for(lambda: manager.poll() is not None or self._is_up(), "systemd to start")
             assert manager.poll() is None, (self.folder / "systemd.out").read_text()

@@ -16,6 +16,7 @@ from nervous.schedule.job import Installed, Job, installed_from
 
 DEADMAN_EVERY_S = 60
 REFRESH_EVERY_S = 300
+RUN_LIMIT_S = 1200  # behind the script's own limit
 _TIMEOUT_S = 150
 _LINGER = "Run `sudo loginctl enable-linger {user}`."
 _PARTS = {"tick": "one cycle", "deadman": "the dead-man check", "refresh": "the hot index and the site"}
@@ -30,7 +31,7 @@ Type=oneshot
 {environment}
 ExecStart={command}
 # A oneshot has no time limit of its own.
-TimeoutStartSec=20min
+TimeoutStartSec={timeout_s}s
 # A daemon that was started from here must outlive this service, also where systemd-run cannot give it a scope.
 KillMode=process
 # Keep what the job says, but not systemd's two lines for each run.
@@ -76,9 +77,9 @@ def units_for(job: Job, *, watch: bool) -> dict[str, str]:
     periods_s = {"tick": job.period_s, "deadman": min(job.period_s, DEADMAN_EVERY_S), "refresh": REFRESH_EVERY_S}
     units = {}
     for part, purpose in _PARTS.items():
-        command = _command("bash", str(job.script), *(job.arguments() if part == "tick" else ()), part)
+        command = _command("bash", str(job.script), *job.arguments(), part)
         facts = {"header": _HEADER, "purpose": purpose, "environment": environment, "command": command}
-        units[f"{job.name}-{part}.service"] = _TIMED_SERVICE.format(**facts)
+        units[f"{job.name}-{part}.service"] = _TIMED_SERVICE.format(**facts, timeout_s=RUN_LIMIT_S + job.period_s)
         units[f"{job.name}-{part}.timer"] = _TIMER.format(**facts, period_s=periods_s[part])
     if watch:
         command = _command("bash", str(job.script), "watch")
