@@ -146,11 +146,12 @@ def run_manager(home: Home, daemon: Daemon, gate: Gate, locator: Locator) -> Non
     with _log(home, daemon.name) as log:
         child = gate.spawn(words, cwd=daemon.cwd or daemon.folder, environment=variables, output=log)
     see = f"see {log_path(home, daemon.name)}"
+    timeout_s = daemon.restart_timeout_s + locator.stop_within_s
     try:
-        status = child.wait(daemon.restart_timeout_s)
+        status = child.wait(timeout_s)
     except subprocess.TimeoutExpired:
         errands.end_group(child)
-        raise NervousError(f"{what} did not finish within {format_duration(daemon.restart_timeout_s)}: {see}") from None
+        raise NervousError(f"{what} did not finish within {format_duration(timeout_s)}: {see}") from None
     if status:
         raise NervousError(f"{what} exited with status {status}: {see}")
 

@@ -51,15 +51,19 @@ def check(home: Home, daemon: Daemon) -> None:
     last = seat.load(home, daemon)
     if last is not None and last.uid != os.getuid():
         raise NervousError("its tmux server is another user's: run nervous as that user, or use `restart`")
-    if daemon.start is not None or (last is not None and last.start_command):
+    if daemon.start is None:
+        if last is None:
+            raise NervousError("it has not been seen running, so its command is not known: add `start`")
+        check_repeatable(last, str(daemon.cwd or last.cwd))
+
+
+def check_repeatable(last: seat.Seat, cwd: str) -> None:
+    if last.start_command:
         return
-    if last is None:
-        raise NervousError("it has not been seen running, so its command is not known: add `start`")
     if programs.is_retitled(last.words):
         raise NervousError("it has written over its own command line, so that cannot be typed again: add `start`")
     if None in last.outputs:
         raise NervousError("it is part of a pipeline, which cannot be typed again: add `start`")
-    cwd = daemon.cwd or last.cwd
     program = os.path.join(cwd, last.words[0]) if os.sep in last.words[0] else last.words[0]
     if not os.path.isdir(cwd) or not shutil.which(program, path=last.path or None):
         raise NervousError(f"`{one_line(last.words[0], 80)}` can no longer be run in {cwd}: add `start`")

@@ -9,7 +9,8 @@ from nervous.sensors.errors import SensorError
 
 SCOPES = ("user", "system")
 _TIMES = ("ExecMainStart", "ActiveExit", "ExecMainExit")
-_PROPERTIES = ("Id", "LoadState", "ActiveState", "SubState", "Result", "MainPID", "Job", "RestartUSec", "Type")
+_PROPERTIES = ("Id", "LoadState", "ActiveState", "SubState", "Result", "MainPID", "Job", "Type")
+_SPANS = ("RestartUSec", "TimeoutStopUSec")
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -23,6 +24,7 @@ class Unit(NamedTuple):
     pid: int
     has_job: bool
     restart_after_s: float
+    stop_within_s: float
     oneshot: bool
     told_to_stop: bool
 
@@ -37,7 +39,7 @@ def systemctl(scope: str) -> list[str]:
 def find(target: str) -> list[Unit]:
     """The units that `[user/|system/]NAME` may mean. A manager that is not running has none."""
     scope, _, name = target.rpartition("/")
-    wanted = ",".join([*_PROPERTIES, *(f"{time}TimestampMonotonic" for time in _TIMES)])
+    wanted = ",".join([*_PROPERTIES, *_SPANS, *(f"{time}TimestampMonotonic" for time in _TIMES)])
     units, refusals = [], []
     for each in [scope] if scope else SCOPES:
         result = managers.ask(f"systemctl --{each}", systemctl(each), ["show", f"--property={wanted}", "--", name])
@@ -55,7 +57,7 @@ def parse(scope: str, shown: str) -> Unit:
     if "ActiveState" not in field:
         raise SensorError("systemctl did not give the unit's state")
     started, left_active, exited = (int(field.get(f"{time}TimestampMonotonic") or 0) for time in _TIMES)
-    delay = re.findall(r"([0-9.]+)([a-z]+)", field.get("RestartUSec", ""))
+    restart_after_s, stop_within_s = (_seconds(field.get(span, "")) for span in _SPANS)
     return Unit(
         scope,
         field.get("Id", ""),
@@ -65,8 +67,15 @@ def parse(scope: str, shown: str) -> Unit:
         field.get("Result", ""),
         int(field.get("MainPID") or 0),
         field.get("Job", "") not in ("", "0"),
-        sum(float(number) * _SECONDS.get(unit, _SECONDS["w"]) for number, unit in delay),
+        restart_after_s,
+        stop_within_s,
         field.get("Type") == "oneshot",
         # A stop leaves `active` first and ends the process second. A crash is the other way round.
         0 < started <= left_active < exited and field.get("Result") not in ("watchdog", "oom-kill"),
     )
+
+
+def _seconds(span: str) -> float:
+    """From `1min 30s`. Infinity gives zero: there is no end to wait for."""
+    parts = re.findall(r"([0-9.]+)([a-z]+)", span)
+    return sum(float(number) * _SECONDS.get(unit, _SECONDS["w"]) for number, unit in parts)

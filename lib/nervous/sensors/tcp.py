@@ -9,7 +9,7 @@ from nervous.host import read_proc, read_stat
 from nervous.sensors import netlink
 from nervous.sensors.errors import SensorError
 
-# IP, and TCP with timestamps. Loopback and tunnels count no Ethernet header, and an undercount could kill a slow stream.
+# IP, and TCP with timestamps. Loopback and tunnels count no Ethernet header, and undercounting kills slow streams.
 _HEADER_BYTES = 52
 
 
@@ -84,7 +84,8 @@ class TcpSensor:
                 if not foreign_namespace(pid):  # anyone may read the counters of root's container
                     raise
                 inodes, look_abroad = [], True
-            if namespace := foreign_namespace(pid) if inodes or look_abroad else None:
+            look_abroad = look_abroad or any(inode not in table.by_inode() for inode in inodes)
+            if look_abroad and (namespace := foreign_namespace(pid)):
                 if namespace not in now:
                     now[namespace] = _namespace_bytes(pid)
                 continue

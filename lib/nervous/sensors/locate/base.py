@@ -27,6 +27,7 @@ class Locator:
     """A subclass gives `find`. It runs every cycle, so it should be cheap while the known process lives."""
 
     hurried = False  # under `watch`: it may raise NotYet, and must not keep the cycle waiting
+    stop_within_s = 0.0  # how long its manager waits for it to stop, if that is known
 
     def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
         self.home, self.daemon = home, daemon

@@ -72,8 +72,8 @@ class TmuxLocator(AskingLocator):
             return Scene(
                 socket, panes, last, pane, inside, unsure(f"it is suspended in pane {pane.address}: type `fg`")
             )
-        now = seat.observe(self.daemon, pane, process)
-        if now != last and now.words[0]:
+        now = seat.observe(seat.entry_of(self.daemon), pane, process)
+        if now.words[0]:
             with suppress(OSError):  # a full disk is reported by the store
                 seat.save(self.home, self.daemon.name, now)
         self._under_sh_c = programs.inline_command(process.words) is not None
@@ -89,7 +89,7 @@ class TmuxLocator(AskingLocator):
             return started[0]
         fitting = [pane for pane in server.addressed(panes, self.daemon.target) if self._started_for(pane.pid) is None]
         if last and fitting and (last.server, last.session_id) == (seat.server_of(fitting[0]), fitting[0].session_id):
-            fitting = [pane for pane in fitting if self._has_newcomer(pane)]
+            fitting = [pane for pane in fitting if self._has_newcomer(pane, last)]
         if len(fitting) > 1:
             busy = [pane for pane in fitting if occupants(pane).candidates]
             if len(busy) != 1:
@@ -105,9 +105,10 @@ class TmuxLocator(AskingLocator):
             return None
         return variables[launches.PANE_VARIABLE] == str(seat.path_of(self.home, self.daemon.name))
 
-    def _has_newcomer(self, pane: Pane) -> bool:
+    def _has_newcomer(self, pane: Pane, last: Seat) -> bool:
         """What ran beside the daemon is a neighbour, even once it has moved into the daemon's place."""
-        return any(each.stat.start_ticks / TICKS_PER_S > self._seen_at_s for each in occupants(pane).candidates)
+        seen_at_s = max(self._seen_at_s, last.seen_at_s)
+        return any(each.stat.start_ticks / TICKS_PER_S > seen_at_s for each in occupants(pane).candidates)
 
     def _daemon_in(self, inside: Occupants, last: Seat | None) -> Process | None:
         for process in (*inside.foreground, *inside.background):

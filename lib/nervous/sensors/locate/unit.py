@@ -35,7 +35,7 @@ class UnitLocator(AskingLocator):
         if len(units) > 1:
             return unsure(f"the user and the system both have a unit {self.name}: write `unit: user/{self.name}`")
         if units:
-            self.scope = units[0].scope
+            self.scope, self.stop_within_s = units[0].scope, units[0].stop_within_s
             located = self._judge(units[0])
         elif self.known is None:
             return unsure(f"systemd has no unit {self.name}")

@@ -4,6 +4,7 @@ with its command, and since a command line may hold a secret that the database m
 import json
 import os
 import stat
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Seat(NamedTuple):
     cwd: str
     path: str
     outputs: list[str | None]  # for standard input, output and error: a file, "" for the terminal, None for a pipe
+    seen_at_s: float  # since boot
 
     def holds(self, pane: Pane) -> bool:
         return pane.id == self.pane_id and server_of(pane) == self.server
@@ -47,13 +49,13 @@ def server_of(pane: Pane) -> str:
     return f"{boot_id()} {pane.server_pid} {server and server.start_ticks}"
 
 
-def observe(daemon: Daemon, pane: Pane, process: Process) -> Seat:
+def observe(entry: str, pane: Pane, process: Process) -> Seat:
     pid = process.stat.pid
     variables = environment_of(pid)
     # A shell's PWD is where it was started, and so what its relative arguments mean, wherever it has gone since.
     began_in = variables.get("PWD", "") if pid != pane.pid else ""
     return Seat(
-        _entry(daemon),
+        entry,
         pane.socket,
         server_of(pane),
         os.stat(f"/proc/{pane.server_pid}").st_uid,
@@ -66,6 +68,7 @@ def observe(daemon: Daemon, pane: Pane, process: Process) -> Seat:
         began_in if os.path.isabs(began_in) else cwd_of(pid) or "",
         variables.get("PATH", ""),
         [redirection(pid, number) for number in range(3)],
+        time.clock_gettime(time.CLOCK_BOOTTIME),
     )
 
 
@@ -86,7 +89,7 @@ def load(home: Home, daemon: Daemon) -> Seat | None:
         seat = Seat(**stored["seat"]) if stored["version"] == VERSION else None
     except (FileNotFoundError, ValueError, TypeError, KeyError):
         return None
-    return seat if seat is not None and seat.entry == _entry(daemon) else None
+    return seat if seat is not None and seat.entry == entry_of(daemon) else None
 
 
 def save(home: Home, name: str, seat: Seat) -> None:
@@ -94,7 +97,7 @@ def save(home: Home, name: str, seat: Seat) -> None:
     write_atomically(path_of(home, name), json.dumps({"version": VERSION, "seat": seat._asdict()}), durable=False)
 
 
-def _entry(daemon: Daemon) -> str:
+def entry_of(daemon: Daemon) -> str:
     return f"{daemon.tmux_socket} {daemon.target}"
 
 

@@ -1,0 +1,1 @@
+"""`nervous add`: from a live process to its entry in fleet.yaml."""
