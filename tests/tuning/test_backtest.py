@@ -9,7 +9,7 @@ import pytest
 from nervous.config.settings import DEFAULT_RULEBOOK
 from nervous.errors import NervousError
 from nervous.home import Home
-from nervous.reflex.reading import Instance
+from nervous.reflex.reading import Instance, Presence, Reading
 from nervous.store import recording
 from nervous.store.history import History
 from nervous.times import format_time
@@ -96,7 +96,9 @@ def test_a_longer_deadline_spares_a_false_alarm_and_catches_a_hang_later(recorde
 
 def test_it_does_not_pretend_to_know_what_a_restart_cut_short(recorder, run):
     recorder.armed.add("bot")
-    recorder.play([*silent(425), IDLE._replace(instance=SUCCESSOR)])
+    starting_up = Reading(Presence.UNSURE, pending=None)
+    recorder.play([*silent(425), starting_up, IDLE._replace(instance=SUCCESSOR)])
+    assert run("backtest", "--json")["daemons"][0]["restarts"] == {"live": 1, "replay": 1}
     assert "the record cannot say what came next; incident 1" in run("backtest", "--set", "freeze_after=10m")
 
 

@@ -12,6 +12,7 @@ from nervous.reflex.verify import verify
 FIRST_RETRY_S = 5
 LONGEST_RETRY_S = 3600
 _REQUESTED = (Response.RESTART,)
+_SETBACKS = (Hold.NO_SNAPSHOT, Hold.REFUSED)
 _FAILURE_PAGED = "failure paged"
 
 
@@ -80,6 +81,8 @@ class Responder:
             self._close("recovered")
             return
         if not responses or (self.memory.state_s < self.branch.after_s and not requested):
+            if self.case.hold not in _SETBACKS:  # nothing is wanted now, so nothing is held
+                self.case = self.case._replace(hold=None)
             return
         wants_restart = Response.RESTART in responses
         hold = self._hold()

@@ -32,19 +32,23 @@ class Episodes:
     def __init__(self) -> None:
         self.found: list[Episode] = []
         self.open: Episode | None = None
-        self._memory = Memory()
+        self._unsettled: tuple[Episode, Memory] | None = None  # the last hang, until a measured reading follows it
 
     def see(self, number: int, at: float, state: State, memory: Memory, actions: list[Action]) -> None:
         """Take the next reading. A healthy one may be left out while no episode is open."""
         if self.open is not None and self.open.state is not state:
-            self.open.end, self.open.sequel = at, _sequel(self.open.state, self._memory, memory)
-            self.open = None
+            self.open.end, self.open = at, None
+        if self._unsettled and self._unsettled[0] is not self.open and state is not State.UNKNOWN:
+            hang, last_memory = self._unsettled
+            hang.sequel, self._unsettled = _sequel(hang.state, last_memory, memory), None
         if state in HEALTHY:
             return
         if self.open is None:
             self.open = Episode(state, number, number, at, at)
             self.found.append(self.open)
-        self.open.last, self.open.end, self._memory = number, at, memory
+        self.open.last, self.open.end = number, at
+        if state in (State.FROZEN, State.OVERDUE):
+            self._unsettled = self.open, memory
         if memory.case.hold is Hold.SHADOW:
             self.open.response = Response.RESTART
         elif self.open.response is None and any(action.kind is Kind.PAGE for action in actions):
@@ -52,9 +56,7 @@ class Episodes:
 
 
 def _sequel(state: State, before: Memory, after: Memory) -> Sequel | None:
-    """None where the state gave way to a failed sensor or to new settings, and not to anything that the daemon did."""
-    if state not in (State.FROZEN, State.OVERDUE):
-        return None
+    """None where the state gave way to new settings or to a worse one, and not to anything that the daemon did."""
     if after.instance != before.instance or after.reading.presence in (Presence.GONE, Presence.STOPPED):
         return Sequel.ENDED
     clock = "silence_s" if state is State.FROZEN else "latency_s"
