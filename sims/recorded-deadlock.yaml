@@ -1,0 +1,19 @@
+version: 1
+about: Two Python threads each hold the other's lock.
+source: recorded
+interval: 5s
+daemons:
+  "deadlock": {mode: shadow}
+timeline:
+  - {at: 0s, expect: IDLE}
+  - {at: 24.039s, reply: once}
+  - {at: 44.039s, pending: 1, expect: WAITING}
+  - {at: 7m49.041s, expect: FROZEN, actions: [snapshot, would_restart, page]}
+readings:
+  elapsed_ms: 0 958 942 605 789 746 4998 5000 5003 4998 4999 5002 4998 5001 5000 4999 5000x2 5003 4997 5003 4997 52 416
+    4532 5008 4992 5000x6 5002 4998 5003 4997 5001 4999 5000x2 118 4887 4995 5000x5 5002 4998 5000 5003 81 342 4576 5004
+    4997x2 5002 4998 5000x7 5004 4996 5000x3 5003 4997 5000x2 5003 4999 4998 5004 4996 5000x7 5004 4996 5004 4996 5007
+    4993 5002 4998 5000x6 5003 281 81 76 4488 71 715 4286 5000 4999 5003 4997 5000 133 547 4321 5000x3 4999 5003 4997
+    5000 5003 4997 5000x2 5001 4999 5000x3
+  cpu_ms: _x14 0x121
+  tcp_bytes: _x14 0x121
