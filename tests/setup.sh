@@ -45,7 +45,7 @@ unpack_servers() {
     [[ -e .tools/installed ]] && return 0
     echo "Unpacking monit, Prometheus and Alertmanager into .tools"
     mkdir -p .tools
-    (cd .tools && apt-get download -qq monit prometheus prometheus-alertmanager 2>/dev/null)
+    (cd .tools && apt-get download -qq monit prometheus prometheus-{alertmanager,node-exporter} 2>/dev/null)
     if apt-cache show promtool >/dev/null 2>&1; then (cd .tools && apt-get download -qq promtool 2>/dev/null); fi
     local package
     for package in .tools/*.deb; do dpkg -x "$package" .tools && rm "$package"; done

@@ -1,6 +1,5 @@
 """Other people's text, made safe to show."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -20,6 +19,8 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def suggest(word: str, valid: Iterable[str]) -> str:
     """A sentence giving the nearest valid spelling, or else what is valid."""
+    import difflib
+
     choices = sorted(valid)
     lowered = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(word[:100].lower(), lowered, n=1):

@@ -21,10 +21,10 @@ class Inbox:
         self.queue = Queue(saved and saved[0])
         self._changed_ns: int | None = saved[1] if saved else None
         self._stamps: dict[str, int] = saved[2] if saved else {}
-        self._settled = False
+        self._settled: bool = saved[3] if saved else False
 
     def save(self) -> Any:
-        return self.queue.save(), self._changed_ns, self._stamps
+        return self.queue.save(), self._changed_ns, self._stamps, self._settled
 
     def read(self) -> tuple[int, Reply]:
         try:

@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import sys
 
@@ -17,6 +19,9 @@ def command(period: float | None) -> None:
     home = reflex_home()
     if period is not None and period < 0.05:
         raise click.BadParameter("this must be 0.05s or more.", param_hint="--period")
+    # Nearly all that a tick allocates is in use until it exits, so collecting would only slow it down.
+    gc.disable()
+    atexit.register(gc.freeze)
     from nervous.supervisor import run
 
     try:

@@ -23,11 +23,11 @@ class PidfileLocator(Locator):
         super().__init__(home, daemon, saved)
         self.path = daemon.target
         self._vouched_ns: int | None = saved.get("vouched_ns") if saved else None  # its date when it named `known`
-        self._changed_ns = 0
-        self._up: Located | None = None
+        self._changed_ns: int = saved.get("changed_ns", 0) if saved else 0  # as it was then too, or else 0
+        self._up = Located(Presence.UP, self.known)
 
     def save(self) -> dict[str, Any]:
-        return super().save() | {"vouched_ns": self._vouched_ns}
+        return super().save() | {"vouched_ns": self._vouched_ns, "changed_ns": self._changed_ns}
 
     def find(self, table: ProcessTable) -> Located:
         try:
@@ -36,13 +36,12 @@ class PidfileLocator(Locator):
             return self._without_file(table)
         except OSError as error:
             return unsure(f"the pidfile {self.path} cannot be read: {error.strerror}")
-        if self._up and file.st_ctime_ns == self._changed_ns and self.known and table.is_running(self.known):
+        if file.st_ctime_ns == self._changed_ns and self.known and table.is_running(self.known):
             return self._up
-        located = self._read(file, table)
-        self._up, self._changed_ns = located if located.instance else None, file.st_ctime_ns
-        if located.instance:
-            self._vouched_ns = file.st_mtime_ns
-        return located
+        self._up, self._changed_ns = self._read(file, table), 0
+        if self._up.instance:
+            self._vouched_ns, self._changed_ns = file.st_mtime_ns, file.st_ctime_ns
+        return self._up
 
     def _without_file(self, table: ProcessTable) -> Located:
         if self.known is not None and table.is_running(self.known):
