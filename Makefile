@@ -38,8 +38,9 @@ hosts: tools ## Run three supervisors under a real Prometheus and Alertmanager
 site: python ## Build the site of your own home
 	$(BIN)/nervous site
 
-docs: python ## Write the command reference again from the code
+docs: python ## Write the references of commands and pod tools again from the code
 	$(BIN)/python -m tests.docs.reference
+	$(BIN)/python -m pod_server.reference > docs/pod-tools.md
 
 python:
 	@tests/setup.sh python

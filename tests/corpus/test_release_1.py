@@ -7,7 +7,7 @@ import pytest
 
 from nervous.home import Home
 from tests.corpus.support import as_json, ok, refused
-from tests.support.tools import ROOT
+from tests.support.tools import ROOT, holds
 
 FIXTURE = ROOT / "tests/fixtures/release-1/corpus"
 
@@ -17,15 +17,6 @@ def old_home(own_home):
     home = Home.find()
     shutil.copytree(FIXTURE / "home", home.root)
     return home
-
-
-def holds(now, then):
-    """A later release may add fields, and may change none."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
 
 
 def test_every_record_reads_as_it_did(old_home):

@@ -44,3 +44,12 @@ def wait_for(condition, what="the condition", timeout_s=PATIENCE_S):
             raise AssertionError(f"gave up waiting for {what() if callable(what) else what}")
         time.sleep(0.05)
     return value
+
+
+def holds(now, then):
+    """A later release may add fields, and may change none."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then

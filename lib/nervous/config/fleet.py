@@ -18,7 +18,7 @@ from nervous.times import parse_duration
 SHORTEST_INTERVAL_S = 0.05
 PAGER_TIMEOUT_S = 30.0
 FLEET_BUDGET = Budget(10, 3600)
-_KEYS = ("version", "interval", "soak", "fleet_budget", "keep_readings", "heartbeat_url", "notify", "daemons")
+KEYS = ("version", "interval", "soak", "fleet_budget", "keep_readings", "heartbeat_url", "notify", "daemons")
 _PAGER_KINDS = ("command", "url", "alertmanager")
 
 
@@ -58,7 +58,7 @@ def read_fleet(document: Node, folder: Path, rulebook: Rulebook) -> Fleet:
     if document.value is None:
         # An editor that saves by truncating leaves this for a moment, and it must not mean "watch nothing".
         document.fail("the file is empty. Write `daemons:` and an entry below it.")
-    fields = document.fields(_KEYS)
+    fields = document.fields(KEYS)
     check_version(fields)
 
     def duration(key: str, default: str) -> float:
