@@ -1,4 +1,6 @@
-"""The real Claude Code and Codex in tmux, unchanged, under a real armed supervisor."""
+"""The real Claude Code and Codex in tmux, after one `nervous add`, under a real armed supervisor."""
+
+import json
 
 import pytest
 
@@ -7,10 +9,10 @@ from tests.agents.agents import DUMMY_KEY, PORT, ClaudeCode, Codex
 FREEZE_AFTER_S = 4
 
 
-def watch_armed(fleet, agent, freeze_after_s=FREEZE_AFTER_S):
+def watch_armed(fleet, freeze_after_s=FREEZE_AFTER_S):
     fleet.run("init")
-    fleet.edit("agent", tmux="agent", transcript=str(fleet.sandbox.home / agent.transcripts), signs="reply tcp")
-    fleet.edit("agent", freeze_after=f"{freeze_after_s}s", stay_up="1s")
+    (found,) = json.loads(fleet.run("add", "--json").stdout)["agents"]
+    fleet.run("add", "--pid", found["pid"], "--freeze-after", f"{freeze_after_s}s")
     fleet.arm_and_watch("agent")
     return fleet.until_state("agent", "IDLE").memory.reading.instance
 
@@ -47,7 +49,7 @@ def restarted_once(fleet, agent, first):
 def test_slow_work_and_a_prompt_are_spared_and_then_a_hung_call_is_restarted(sandbox, fleet, kind):
     agent = kind(sandbox)
     agent.open_terminal()
-    first = watch_armed(fleet, agent)
+    first = watch_armed(fleet)
 
     for act, turn in (("slow", "awaiting_model"), ("tool", "tool_running")):
         agent.ask(act)
@@ -77,7 +79,7 @@ def test_an_error_pages_a_back_off_is_spared_and_a_stream_of_pings_is_restarted(
 ):
     agent = kind(sandbox)
     agent.open_terminal(*arguments)
-    first = watch_armed(fleet, agent, freeze_after_s)
+    first = watch_armed(fleet, freeze_after_s)
 
     agent.ask("denied")
     assert "The stand-in declines." in fleet.until_paged("api_error")["body"]
