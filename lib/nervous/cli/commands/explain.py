@@ -4,6 +4,7 @@ from nervous.cli.commands._shared import TIME, name_argument
 from nervous.cli.output import json_option, print_json, print_table, say, warn
 from nervous.errors import NervousError
 from nervous.home import Home
+from nervous.host import require_linux
 from nervous.reflex import describe
 from nervous.reflex.memory import Memory
 from nervous.reflex.policy import Policy
@@ -47,6 +48,7 @@ def command(name: str, at: float | None, as_json: bool) -> None:
 def _latest(store: Store, name: str) -> tuple[float, Policy, Memory]:
     fleet = status.read(store)
     if fleet.pulse is None:
+        require_linux()
         raise NervousError("No cycle has run yet. Run `nervous tick` or `nervous watch`.")
     daemons = {daemon.name: daemon for daemon in fleet.daemons}
     if name not in daemons:

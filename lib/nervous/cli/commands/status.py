@@ -6,6 +6,7 @@ import click
 from nervous.cli.commands._shared import running_fleet
 from nervous.cli.output import json_option, print_json, print_table, say, warn
 from nervous.home import Home
+from nervous.host import require_linux
 from nervous.reflex.policy import Mode
 from nervous.store import incidents, status
 from nervous.store.database import Store
@@ -26,6 +27,7 @@ def command(as_json: bool) -> None:
     with Store.read(home) as store:
         fleet, unreviewed = status.read(store), incidents.unreviewed(store)
     if fleet.pulse is None:
+        require_linux()  # elsewhere, only a record that was made on Linux can be read
         fleet = fleet._replace(daemons=status.unread(running_fleet(home).rules.policies))
     seal_problem = _seal_problem(home)
     if as_json:
