@@ -38,7 +38,7 @@ def test_each_way_in_which_a_daemon_cannot_be_found_or_seen(fleet, doctor):
     blind = fleet.add("blind", inbox=None, start=None)
     fleet.edit("same", match=f"{fleet.root}/blind ", inbox="no-such-inbox", pending_command="echo no >&2; exit 3")
     fleet.edit("down", match="no-such-process", pending_sql={"database": "none.db", "query": "SELECT 1"})
-    fleet.edit("nightly", match="no-such-job", job=True)
+    fleet.edit("nightly", match="no-such-job", job=True, helpers=["no-such-helper", f"{fleet.root}/blind "])
     fleet.until(lambda: len(twice.starts) == 2 and blind.pid, "the daemons to start")
 
     report = doctor(fleet, "--no-page")
@@ -56,6 +56,7 @@ def test_each_way_in_which_a_daemon_cannot_be_found_or_seen(fleet, doctor):
     of_same = " ".join(each["message"] for each in report.problems if each["daemon"] == "same")
     assert "no-such-inbox" in of_same and "status 3: no" in of_same
     assert not [each for each in report.problems if each["daemon"] == "nightly"]
+    assert "no-such-helper" in report.text("warning", "signs", "nightly")
     assert all(map(alive, [bystander.pid, *twice.starts])) and not stale.starts and stale.pidfile.exists()
 
 
@@ -63,9 +64,15 @@ def test_a_start_that_cannot_run_is_found_and_not_run(fleet, doctor):
     fleet.add("missing", launch=False, start="./no-such.sh")
     fleet.add("cwd", launch=False, cwd="no-such-folder")
     fleet.add("env", launch=False, env_file="no-such.env")
+    fleet.edit("pane", tmux="agents", tmux_socket=str(fleet.root / "no-tmux"))
     fleet.add("fine", launch=False, start="touch ran")
     report = doctor(fleet, "--no-page")
-    for name, named in (("missing", "no-such.sh"), ("cwd", "no-such-folder"), ("env", "no-such.env")):
+    for name, named in (
+        ("missing", "no-such.sh"),
+        ("cwd", "no-such-folder"),
+        ("env", "no-such.env"),
+        ("pane", "Add `start`"),
+    ):
         assert named in report.text("problem", "restart", name)
     assert report.text("ok", "restart", "fine") and not (fleet.home.root / "ran").exists()
 

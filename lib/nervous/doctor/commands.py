@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nervous import errands
-from nervous.actions import launch
+from nervous.actions import launch, panes
 from nervous.config.daemon import Daemon
 from nervous.errors import NervousError
 from nervous.home import Home
@@ -37,9 +37,15 @@ def obstacles(home: Home, daemon: Daemon, search_path: str | None) -> Iterator[O
     except NervousError as error:
         yield f"Its `env_file` cannot be used: {error}", "Correct the file, or `env_file`."
         return
+    if launch.in_pane(daemon):  # where it runs with that pane's shell, folder and PATH
+        try:
+            panes.check(home, daemon)
+        except NervousError as error:
+            why, _, fix = str(error).rpartition(": ")
+            yield f"It cannot be started again in its pane: {why or fix}", fix.capitalize() if why else "Add `start`."
+        return
     key, command = ("start", daemon.start) if daemon.start else ("restart", daemon.restart)
-    # In a pane, it runs with that pane's shell, folder and PATH.
-    if command and not launch.in_pane(daemon) and (found := _of_command(command, folder, variables)):
+    if command and (found := _of_command(command, folder, variables)):
         yield f"Its `{key}` cannot run: {found[0]}", found[1]
 
 

@@ -1,6 +1,7 @@
 """Each daemon, through the supervisor's own sensors: can it be found, can its work be seen, can it be brought back?"""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
@@ -16,6 +17,7 @@ from nervous.reflex.reading import Instance, Presence, Reading, Sensor
 from nervous.sensors.daemon import DaemonSensor
 from nervous.sensors.errors import SensorError
 from nervous.sensors.fleet import FleetSensor
+from nervous.sensors.locate.match import matching
 from nervous.sensors.table import ProcessTable
 from nervous.sensors.tcp import SocketTable, TcpSensor
 from nervous.store import checkpoint
@@ -34,6 +36,7 @@ def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Find
             yield _process(sensor.daemon, reading, others)
             yield from _work(sensor, reading)
             yield from _signs(sensor, reading)
+            yield from _helpers(sensor.daemon, sensors.table)
             yield from _restart(home, sensor, sensors.table, others, search_path)
             yield from stacks.of_daemon(name, sensors.table, sensor.tree.instances())
 
@@ -141,6 +144,15 @@ def _signs(sensor: DaemonSensor, reading: Reading) -> Iterator[Finding]:
             f"A sign of life cannot be measured, so it is UNKNOWN whenever it has work: {why}",
             "Run nervous as the daemon's user or as root, or leave that sign out of its `signs`.",
         )
+
+
+def _helpers(daemon: Daemon, table: ProcessTable) -> Iterator[Finding]:
+    for pattern in daemon.helpers:
+        if not matching(re.compile(pattern), table, table.processes):
+            yield SIGNS.about(daemon.name).warning(
+                f"No process fits its helper `{pattern}`, so a long wait on that helper would look like a hang",
+                "Start the helper, or correct the pattern under `helpers`.",
+            )
 
 
 def _restart(
