@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 
 import psutil
@@ -110,6 +111,18 @@ def test_under_a_manager_the_restart_works_even_with_crons_path(fleet, kind):
         watch_armed(fleet, bot)
         hang_and_recover(fleet, bot)
         assert manager.pid("bot") == bot.pid and untouched(fleet, neighbour)
+
+
+@pytest.mark.parametrize(
+    ("words", "job"),
+    [("claude -p triage", True), ("codex exec triage", True), ("claude -p --input-format stream-json", False)],
+)
+def test_an_agent_that_answers_one_prompt_is_a_job(fleet, words, job):
+    title, *arguments = words.split()
+    words = [title, "-c", "read line", *arguments, str(fleet.root)]  # a shell, under the agent's name
+    pid = fleet.spawn(words, executable="/bin/sh", stdin=subprocess.PIPE, cwd=fleet.root).pid
+    entry = json.loads(fleet.run("add", "--pid", pid, "--dry-run", "--json").stdout)["entry"]
+    assert (entry.get("job", False), "start" in entry) == (job, not job) and "transcript" in entry
 
 
 def test_what_cannot_be_done_safely_is_refused_or_left_without_a_start(fleet):

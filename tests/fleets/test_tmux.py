@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import sys
 
@@ -11,7 +12,7 @@ import pytest
 from tests.fleets.support import hang_and_recover, reason, untouched, watch_armed
 from tests.fleets.terminals import SHELL, Tmux
 from tests.support.fleet import alive
-from tests.support.tools import wait_for
+from tests.support.tools import tool, wait_for
 
 AWKWARD = "a \"b\" 'c' $HOME #{pid} ; ~ \\ é\nsecond line"
 
@@ -214,7 +215,7 @@ def test_our_death_in_the_middle_leaves_one_copy(fleet, tmux, typed, moment):
     slow.parent.mkdir()
     slow.write_text(
         f'#!/bin/sh\ncase "$*" in *source-file*) [ -e {fleet.root}/victim ] && kill -9 $(cat {fleet.root}/victim)'
-        f' && rm {fleet.root}/victim && sleep 2;; esac\nexec /usr/bin/tmux "$@"\n'
+        f' && rm {fleet.root}/victim && sleep 2;; esac\nexec {tool("tmux")} "$@"\n'
     )
     slow.chmod(0o755)
     fleet.environment["PATH"] = f"{slow.parent}:{fleet.environment['PATH']}"
@@ -231,3 +232,58 @@ def test_our_death_in_the_middle_leaves_one_copy(fleet, tmux, typed, moment):
     assert bot.answered(message) and len(bot.starts) == 2 and not alive(bot.starts[0])
     assert pane_of(bot) == pane and psutil.Process(bot.pid).environ()["KEPT"] == "1"
     assert tmux.screen(pane).count("pane-sh") == typed
+
+
+@pytest.mark.parametrize("shell", ["dash", "zsh -f", "fish -N"])
+def test_other_shells(fleet, tmux, shell):
+    if shutil.which(shell.split()[0], path=fleet.environment["PATH"]) is None:
+        pytest.skip(f"{shell.split()[0]} is not installed")
+    bot = tmux.bot("bot", "agents")
+    pane = tmux.open("new-session", "-s", "agents", "env", *shell.split())
+    tmux.type(pane, bot.command)
+    watch_armed(fleet, bot)
+    hang_and_recover(fleet, bot)
+    assert psutil.Process(bot.pid).ppid() == int(tmux.show(pane, "pane_pid"))
+
+
+def test_another_program_opened_at_a_closed_panes_address_is_not_taken_for_it(fleet, tmux):
+    bot = tmux.bot("bot", "agents:1")
+    tmux.open("new-session", "-s", "agents", *SHELL)
+    pane = tmux.open("new-window", "-t", "agents:1", bot.command)
+    assert bot.pid
+    fleet.run("tick")
+    tmux("kill-pane", "-t", pane)
+    wait_for(lambda: not alive(bot.pid))
+    tmux.open("new-window", "-t", "agents:1", "sleep", "600")
+    fleet.tick_until(lambda: "running sleep, not bot.py" in reason(fleet, "bot"), "the stranger to be named")
+
+
+def test_with_the_server_hung_nothing_is_killed_until_it_answers(fleet, tmux):
+    bot = tmux.bot("bot", "agents")
+    server = int(tmux.show(tmux.open("new-session", "-s", "agents", bot.command), "pid"))
+    watch_armed(fleet, bot)
+    os.kill(server, signal.SIGSTOP)
+    try:
+        bot.hang()
+        fleet.until_state("bot", "UNKNOWN")
+        assert "tmux did not finish" in reason(fleet, "bot") and untouched(fleet, bot)
+    finally:
+        os.kill(server, signal.SIGCONT)
+    fleet.until_logged("bot", "verified")
+    assert len(bot.starts) == 2
+
+
+def test_a_tick_imports_nothing_of_what_its_fleet_does_not_use(fleet, tmux):
+    def imported():
+        fleet.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+        return fleet.run("tick").stderr
+
+    unused = ("sensors.systemd", "sensors.docker", "sensors.helpers", "sensors.links", "adding", "actions.panes")
+    assert fleet.add("plain").pid
+    plain = imported()
+    assert not [name for name in (*unused, "sensors.tmux", "sensors.managers") if name in plain]
+    bot = tmux.bot("bot", "agents")
+    tmux.open("new-session", "-s", "agents", bot.command)
+    assert bot.pid
+    with_tmux = imported()
+    assert "sensors.tmux" in with_tmux and not [name for name in (*unused, "psutil") if name in with_tmux]

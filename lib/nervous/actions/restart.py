@@ -87,10 +87,9 @@ class Restarter:
             raise Closed(f"on a second look, {located.note or 'it is another process'}")
         if located.presence is Presence.STOPPED and not restart.requested:
             raise Closed(f"on a second look, {located.note}")
-        seen = (*restart.targets, *self._hold_pane())
-        targets = ending.tree_to_end(self.home, self.daemon, table, restart.root, seen)
-        if why := obstacle(self.home, self.daemon, table, targets, self.others):
-            raise Closed(why)
+        targets = self._targets(table, restart.targets)
+        if pipeline := self._hold_pane():
+            targets = self._targets(table, (*targets, *pipeline))
         self.gate.check()
         managed = self.daemon.policy.remedy is Remedy.MANAGER
         restart = restart._replace(targets=targets, phase=Phase.STARTING if managed else Phase.ENDING)
@@ -102,6 +101,12 @@ class Restarter:
             elif targets and not managed:
                 self._log("kill", pids=pids, reason=f"ending pid {', '.join(map(str, pids[:10]))}")
         self.restart = restart
+
+    def _targets(self, table: ProcessTable, seen: tuple[Instance, ...]) -> tuple[Instance, ...]:
+        targets = ending.tree_to_end(self.home, self.daemon, table, self.restart.root, seen)
+        if why := obstacle(self.home, self.daemon, table, targets, self.others):
+            raise Closed(why)
+        return targets
 
     def _hold_pane(self) -> tuple[Instance, ...]:
         if not launch.in_pane(self.daemon):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from nervous.adding import work
 from nervous.adding.process import Process
 from nervous.sensors import programs
 from nervous.sensors.table import ProcessTable
@@ -68,6 +69,10 @@ def _evidence(process: Process) -> Iterator[str]:
         yield from (f"it has {name}" for name in process.variables if _PROVIDER_VARIABLE.fullmatch(name))
         if _TELLING_WORD.search(" ".join(os.path.basename(word) for word in words[:5])):
             yield "its name suggests it"
+    if script and work.open_transcript(process):
+        yield "it writes a transcript"
+    if script and work.likely_inbox(process):
+        yield "it has an inbox"
     if script and managed:
         yield "it is a script that is kept running"
 

@@ -28,6 +28,9 @@ def draft_entry(process: Process, table: ProcessTable, given: Mapping[str, Value
         draft = setups.recognise(process, table)
     except SensorError as error:
         raise NervousError(f"What runs pid {process.pid} cannot be told: {error}.") from None
+    if draft.manager in ("none", "tmux") and _is_one_shot(process) and {"start", "restart"}.isdisjoint(given):
+        draft.keys["job"] = True
+        draft.notes = ["It answers one prompt and exits, so it is a job: starting it again would repeat the prompt."]
     if "pidfile" in given:
         for key in ("match", "unit", "tmux", "tmux_socket", "container"):
             draft.keys.pop(key, None)
@@ -84,6 +87,14 @@ def watcher_of(process: Process, roots: Mapping[int, str], table: ProcessTable) 
         if pid in roots or (pid in table.processes and is_multiplexer(table.processes[pid].name)):
             return roots.get(pid)
     return None
+
+
+def _is_one_shot(process: Process) -> bool:
+    words = process.words
+    if process.agent == "codex":
+        return not {"exec", "e", "review"}.isdisjoint(words)
+    fed = re.search("--input-format[ =]stream-json|--mode[ =]rpc", " ".join(words))
+    return process.agent is not None and not {"-p", "--print"}.isdisjoint(words) and not fed
 
 
 def _refuse_unfit(process: Process) -> None:

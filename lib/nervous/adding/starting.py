@@ -16,6 +16,7 @@ from nervous.sensors import programs
 _AMBIENT = re.compile(
     r"_|(?:OLD)?PWD|SHLVL|SHELL|HOME|USER|LOGNAME|MAIL|HOSTNAME|LANG(?:UAGE)?|DISPLAY|LS_COLORS|LESS\w*|PS\d|COLUMNS"
     r"|LINES|STY|WINDOW\w*|INVOCATION_ID|JOURNAL_STREAM|MOTD_SHOWN|COLORTERM|(?:LC|XDG|SSH|DBUS|SUDO|NERVOUS)_\w+|TERM\w*|TMUX\w*"
+    r"|CODEX_MANAGED_\w+"
 )
 _LOOP = re.compile(r"^[^#\n]*\b(?:while|until)\b", re.MULTILINE)
 _NAMED = 6

@@ -44,18 +44,22 @@ def add_work(draft: Draft, process: Process, table: ProcessTable) -> None:
 
 def _guess(draft: Draft, process: Process, family: Collection[int]) -> None:
     launched = [pid for pid in family if (member := Process.find(pid)) and process.pid in (e.pid for e in member.chain)]
-    if transcript := pattern_for(launched) or _open_transcript(process):
+    if transcript := pattern_for(launched) or open_transcript(process):
         draft.keys["transcript"] = transcript
-        return
+    elif inbox := likely_inbox(process):
+        draft.keys["inbox"] = inbox
+        draft.notes.append("`inbox` is a guess. It is right if the daemon takes each file out when it is done.")
+
+
+def likely_inbox(process: Process) -> str | None:
     for place in identity.places(process):
         inbox = place if place.name.lower() == "inbox" else place / "inbox"
         if os.path.isdir(inbox) and str(place) != process.variables.get("HOME"):
-            draft.keys["inbox"] = str(inbox)
-            draft.notes.append("`inbox` is a guess. It is right if the daemon takes each file out when it is done.")
-            return
+            return str(inbox)
+    return None
 
 
-def _open_transcript(process: Process) -> str | None:
+def open_transcript(process: Process) -> str | None:
     """A file of chat messages that it holds open for writing, or names on its command line."""
     import psutil
 

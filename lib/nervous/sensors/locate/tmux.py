@@ -65,7 +65,7 @@ class TmuxLocator(AskingLocator):
                 socket, panes = self.daemon.tmux_socket, elsewhere
         pane = self._choose(panes, last)
         inside = occupants(pane) if pane else Occupants()
-        process = self._daemon_in(inside, last)
+        process = pane and self._daemon_in(pane, inside, last)
         if pane is None or process is None:
             return Scene(socket, panes, last, pane, inside, self._absent(pane, inside, last))
         if process.stat.state == "T" and process in inside.background:
@@ -110,7 +110,7 @@ class TmuxLocator(AskingLocator):
         seen_at_s = max(self._seen_at_s, last.seen_at_s)
         return any(each.stat.start_ticks / TICKS_PER_S > seen_at_s for each in occupants(pane).candidates)
 
-    def _daemon_in(self, inside: Occupants, last: Seat | None) -> Process | None:
+    def _daemon_in(self, pane: Pane, inside: Occupants, last: Seat | None) -> Process | None:
         for process in (*inside.foreground, *inside.background):
             if process.instance == self.known:
                 return process
@@ -122,10 +122,8 @@ class TmuxLocator(AskingLocator):
         (process,) = candidates
         expected = last is None or process.name == last.program or self._started_for(process.stat.pid)
         # A pane's own command is what the pane is for, whatever it has become. At a prompt, a person runs anything.
-        return process if expected or (inside.shell is None and last and self._is_own(process, last)) else None
-
-    def _is_own(self, process: Process, last: Seat) -> bool:
-        return bool(last.start_command) and process.stat.pid == process.stat.session
+        is_own = last is not None and last.start_command and last.holds(pane) and process.stat.pid == pane.pid
+        return process if expected or is_own else None
 
     def _absent(self, pane: Pane | None, inside: Occupants, last: Seat | None) -> Located:
         known = self.known if self.known and is_running(*self.known) else None
