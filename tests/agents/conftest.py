@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.agents.sandbox import Sandbox, SandboxFleet
@@ -8,6 +10,7 @@ def sandbox(tmp_path):
     made = Sandbox(tmp_path)
     yield made
     made.close()
+    shutil.rmtree(made.home / ".codex/packages", ignore_errors=True)  # Codex copies 400 MB of itself here
 
 
 @pytest.fixture

@@ -92,6 +92,8 @@ def test_an_error_pages_a_back_off_is_spared_and_a_stream_of_pings_is_restarted(
     agent.ask("stall")
     restarted_once(fleet, agent, first)
     assert len(fleet.pages("api_error")) == 1
+    if kind is ClaudeCode:  # it also keeps an idle connection, which is not the one to blame
+        assert "last heard from" in fleet.pages("frozen")[-1]["cause"]
 
 
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex])

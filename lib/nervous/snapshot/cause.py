@@ -174,7 +174,16 @@ def _suspect(sockets: list[Connection]) -> Connection | None:
     """The outbound connection most like a request that has hung: one that was not answered, and longest silent."""
     outbound = [each for each in sockets if each.outbound and each.state in ("ESTABLISHED", "SYN-SENT")]
     own = {each.local for each in sockets}  # Codex stays connected to a tool server inside itself
-    return max(outbound, key=lambda it: (_unanswered(it), it.remote not in own, it.last_sent_s or 0), default=None)
+
+    def likeness(socket: Connection) -> tuple[bool, bool, bool, float]:
+        return _unanswered(socket), socket.remote not in own, _trickling(socket), socket.last_sent_s or 0
+
+    return max(outbound, key=likeness, default=None)
+
+
+def _trickling(socket: Connection) -> bool:
+    """Still heard from long after it was asked, as a stream of pings is and a connection that is kept open is not."""
+    return (socket.last_received_s or 0) < (socket.last_sent_s or 0) / 2
 
 
 def _unanswered(socket: Connection) -> bool:
@@ -185,7 +194,7 @@ def _waiting(socket: Connection) -> str:
     if socket.last_received_s is None or socket.last_sent_s is None:
         return f"waiting to connect to {socket.remote}"
     silent_s = min(socket.last_received_s, socket.last_sent_s)
-    if _unanswered(socket) or socket.last_received_s >= socket.last_sent_s / 2:
+    if _unanswered(socket) or not _trickling(socket):
         return f"waiting on a socket to {socket.remote}, silent for {format_duration(silent_s)}"
     return (
         f"waiting on a socket to {socket.remote}, asked {format_duration(socket.last_sent_s)} ago"
