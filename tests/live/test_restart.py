@@ -90,7 +90,9 @@ def test_each_way_of_naming_a_process_survives_a_hang_and_a_crash(fleet, found_b
     fleet.until_logged("bot", "verified", 2)
     fleet.until(lambda: len(bot.starts) == 3, "the third copy")
     assert [alive(pid) for pid in bot.starts] == [False, False, True]
-    assert [page["topic"] for page in (fleet.until_paged("frozen"), fleet.until_paged("dead"))] == ["frozen", "dead"]
+    fleet.until_paged("dead")
+    fleet.run("refresh")  # this home has no corpus, and that is no news
+    assert [page["topic"] for page in fleet.pages()] == ["test", "frozen", "dead"]
 
 
 def test_the_whole_tree_ends_though_it_ignores_term_is_stopped_or_was_reparented(fleet):

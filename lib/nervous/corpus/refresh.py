@@ -1,5 +1,6 @@
 """The corpus's share of the scheduled job."""
 
+import os
 from contextlib import suppress
 
 from nervous.corpus import alarm, audit, drafts, hot_index, layout
@@ -17,6 +18,8 @@ def refresh(home: Home) -> None:
 
     If the audit fails: pages once, removes the index, and raises AuditFailed.
     """
+    if not (os.path.lexists(home.corpus) or os.path.lexists(layout.seal_folder(home))):
+        return  # a home for the reflex alone, which `nervous init` never saw
     try:
         corpus = audit.verify(home)
     except AuditFailed as failure:

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from nervous.cli.output import say
 from nervous.backup import back_up
+from nervous.cli.output import say
 from nervous.home import Home
 
 
