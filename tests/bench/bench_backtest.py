@@ -53,9 +53,9 @@ def timed(home, *words):
     began, began_cpu = time.monotonic(), cpu_s()
     environment = {**os.environ, "NERVOUS_HOME": str(home.root)}
     done = subprocess.run([NERVOUS, *words, "--json"], env=environment, capture_output=True, check=True)
-    took_s = cpu_s() - began_cpu
-    print(f"{' '.join(words):44}{took_s:8.1f} s of CPU, {time.monotonic() - began:.1f} s in all")
-    return json.loads(done.stdout), took_s
+    took_s, used_s = time.monotonic() - began, cpu_s() - began_cpu
+    print(f"{' '.join(words):44}{took_s:8.1f} s, and {used_s:.1f} s of CPU")
+    return json.loads(done.stdout), min(took_s, used_s)  # on a busy machine, the CPU is what an idle one would take
 
 
 def main():

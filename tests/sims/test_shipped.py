@@ -37,7 +37,7 @@ def test_each_is_marked_and_is_a_different_situation():
     assert {scenario.source for scenario in scenarios} == {"recorded", "written"}
     assert len({scenario.about for scenario in scenarios}) == len(FILES)
     situations = {
-        repr((each.interval_ms, each.rules, each.armed, [(line.change, line.gap_ms) for line in each.lines]))
+        repr((each.interval_ms, each.rules, each.armed, [(line.at_ms, line.change) for line in each.lines]))
         + repr(each.recording)
         for each in scenarios
     }

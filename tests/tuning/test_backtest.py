@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import pty
 import random
@@ -13,6 +14,7 @@ from nervous.reflex.reading import Instance, Presence, Reading
 from nervous.store import recording
 from nervous.store.history import History
 from nervous.times import format_time
+from nervous.tuning import survey
 from tests.reflex.chaos import Daemon
 from tests.support.tools import NERVOUS
 from tests.tuning.recorder import ANSWERED, GONE, IDLE, Recorder, agent_day, busy, calls, entry, silent
@@ -82,7 +84,7 @@ def test_a_shorter_deadline_shows_the_slow_call_that_it_would_kill(recorder, run
     recorder.play([IDLE, *calls(1, 300)])
     said = run("backtest", "--set", "freeze_after=2m")
     assert "FROZEN, restart  it recovered by itself after 3m" in said
-    assert "would restart a daemon that went on to recover by itself" in said
+    assert "New restarts of a daemon that went on to recover by itself: 1." in said
     assert "36 of 63 verdicts change." in said
 
 
@@ -132,6 +134,25 @@ def test_a_span_counts_the_silence_that_led_up_to_it(recorder, run):
     flags = ("--set", "signs=tcp", "--since", since, "--until", format_time(recorder.at - 25))
     (result,) = run("backtest", "--json", *flags)["daemons"]
     assert result["transitions"] == [{"live": "WORKING", "replay": "FROZEN", "readings": 11}]
+
+
+def test_workers_give_what_one_process_gives_and_pass_on_an_error(recorder, run, monkeypatch):
+    daemons = {name: Daemon(random.Random(name)) for name in "abc"}
+    recorder.edit(json.dumps({"soak": "0s", "daemons": {name: {"start": name, "inbox": name} for name in daemons}}))
+    with recorder.store.transaction():
+        for _ in range(400):
+            recorder.cycle({name: daemon.read() for name, daemon in daemons.items()})
+    commands = [("backtest", "--json", "--set", "freeze_after=20s"), ("calibrate", "--json")]
+    alone = [run(*words) for words in commands]
+    assert alone[0]["changed"]
+
+    monkeypatch.setattr(survey, "BLOCKS_A_WORKER", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(survey, "Record", None)  # so that only another process can do the work
+    assert [run(*words) for words in commands] == alone
+    recorder.store.execute("UPDATE blocks SET changes = x'00' WHERE daemon = 'b' AND segment = 2")
+    with pytest.raises(NervousError, match="damaged"):
+        run("backtest")
 
 
 def test_with_nothing_recorded_it_says_so(recorder, run):

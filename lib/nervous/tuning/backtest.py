@@ -41,18 +41,13 @@ class Backtest:
         return sum(self.changed.values())
 
 
-def backtest(record: Record, policies: Mapping[str, Policy | None]) -> list[Backtest]:
-    """A daemon with no policy is replayed under the settings that each reading was taken with."""
-    record.expect(policies)
-    return [_one(record, name, policy) for name, policy in policies.items()]
-
-
-def _one(record: Record, name: str, policy: Policy | None) -> Backtest:
+def backtest(record: Record, policy: Policy | None) -> Backtest:
+    """With no policy, each reading is replayed under the settings that it was taken with."""
     rerun, live, replayed = Rerun(policy), Episodes(), Episodes()
     changed: Counter[tuple[State, State]] = Counter()
     since, until = record.since, record.until
     count, observed_s, blind_s = 0, 0.0, 0.0
-    for block in record.blocks(name, lead_in_s(policy) if policy else 0):
+    for block in record.blocks(lead_in_s(policy) if policy else 0):
         # The live states are stored. What they called for is worked out again, in the few blocks where it matters.
         unwell = live.open is not None or any(each.state not in HEALTHY for each in block.records)
         originals = decisions(block.policy, block.memory, block.records) if unwell else None
@@ -74,11 +69,11 @@ def _one(record: Record, name: str, policy: Policy | None) -> Backtest:
             if state not in HEALTHY or replayed.open:
                 replayed.see(count, each.at, state, memory, actions)
     changes = [
-        Change(before, after, record.incident(name, before.start, before.end) if before else None)
+        Change(before, after, record.incident(before.start, before.end) if before else None)
         for before, after in _differences(live.found, replayed.found)
     ]
     changes.sort(key=lambda change: change.first.first)
-    return Backtest(name, count, observed_s, changed, _restarts(live), _restarts(replayed), changes, blind_s)
+    return Backtest(record.name, count, observed_s, changed, _restarts(live), _restarts(replayed), changes, blind_s)
 
 
 def _restarts(episodes: Episodes) -> int:

@@ -1,7 +1,7 @@
 """Deadlines and signs, proposed from a daemon's own record. docs/tuning.md gives the reasoning."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,11 +46,6 @@ class _Choice(NamedTuple):
     note: str
 
 
-def calibrate(record: Record, policies: Mapping[str, Policy], soak_s: float) -> list[Calibration]:
-    record.expect(policies)
-    return [_one(record, name, policy, soak_s) for name, policy in policies.items()]
-
-
 def spell_signs(signs: tuple[Sign, ...]) -> str:
     """As in fleet.yaml, where helpers have a key of their own."""
     return f"[{', '.join(sign for sign in signs if sign is not Sign.HELPERS)}]"
@@ -65,13 +60,13 @@ def deadline_s(current_s: float, longest_s: float, shortest_s: float, *, may_sho
     return needed_s if may_shorten and needed_s <= current_s * 0.75 else current_s
 
 
-def _one(record: Record, name: str, policy: Policy, soak_s: float) -> Calibration:
-    limits, evidence = policy.thresholds, gather(record, name, policy)
+def calibrate(record: Record, policy: Policy, soak_s: float) -> Calibration:
+    limits, evidence = policy.thresholds, gather(record, policy)
     lacking = _lacking(policy, evidence, soak_s)
     notes = []
     if lacking is None:
         for sign in (Sign.CPU, Sign.TCP):
-            if choice := _reconsider(record, name, policy, evidence, sign):
+            if choice := _reconsider(record, policy, evidence, sign):
                 evidence = choice.evidence
                 notes.append(choice.note)
     enough = lacking is None
@@ -79,7 +74,9 @@ def _one(record: Record, name: str, policy: Policy, soak_s: float) -> Calibratio
     overdue_s = deadline_s(limits.overdue_after_s, evidence.waits.longest_s, SHORTEST_OVERDUE_S, may_shorten=enough)
     if overdue_s <= freeze_s and (freeze_s, overdue_s) != limits[:2]:
         overdue_s = _round_up(2 * freeze_s)  # or a plain hang would be paged about twice
-    return Calibration(name, policy, evidence, lacking, freeze_s, overdue_s, [*notes, *_doubts(evidence, freeze_s)])
+    return Calibration(
+        record.name, policy, evidence, lacking, freeze_s, overdue_s, [*notes, *_doubts(evidence, freeze_s)]
+    )
 
 
 def _shortest_s(evidence: Evidence) -> float:
@@ -101,14 +98,13 @@ def _lacking(policy: Policy, evidence: Evidence, soak_s: float) -> str | None:
     return f"it has {' and '.join(needs)}" if needs else None
 
 
-def _reconsider(record: Record, name: str, policy: Policy, evidence: Evidence, sign: Sign) -> _Choice | None:
+def _reconsider(record: Record, policy: Policy, evidence: Evidence, sign: Sign) -> _Choice | None:
     """Whether the daemon is better off without a sign that is always on, or with one that it lacks."""
     counted = sign in evidence.signs
     if counted and evidence.shares[sign] < ALWAYS_ON:
         return None
     signs = tuple(each for each in Sign if (each in evidence.signs) != (each is sign))
-    record.expect([name])
-    other = gather(record, name, policy._replace(signs=signs))
+    other = gather(record, policy._replace(signs=signs))
     with_it, without = (evidence, other) if counted else (other, evidence)
     needed_s = _round_up(max(MARGIN * without.silences.longest_s, _shortest_s(evidence)))
     hidden = _hidden_stall(with_it, without, needed_s)

@@ -56,7 +56,7 @@ class Evidence:
         return {sign: self.alive_s[sign] / (self.waiting_s or 1) for sign in self.signs if sign is not Sign.REPLY}
 
 
-def gather(record: Record, name: str, policy: Policy) -> Evidence:
+def gather(record: Record, policy: Policy) -> Evidence:
     found, rerun = Evidence(policy.signs), Rerun(policy)
     is_job = policy.remedy is Remedy.END
     before, before_at, process_seen_at = Memory(), 0.0, 0.0
@@ -64,7 +64,7 @@ def gather(record: Record, name: str, policy: Policy) -> Evidence:
 
     def incident_since(start: float) -> Incident | None:
         """A predecessor's incident stays open until this process has been verified, but is not about it."""
-        incident = record.incident(name, start, before_at)
+        incident = record.incident(start, before_at)
         return incident if incident and incident.state in _HANGS and incident.opened_at >= process_seen_at else None
 
     def note(stretches: Stretches, length_s: float, after: Memory | None, span_s: float) -> None:
@@ -74,7 +74,7 @@ def gather(record: Record, name: str, policy: Policy) -> Evidence:
         by_itself = after is not None and _by_itself(before, after, incident, is_job=is_job)
         stretches.add(Stretch(round(length_s + span_s * by_itself, 1), start, incident), by_itself=by_itself)
 
-    for block in record.blocks(name, lead_in_s(policy)):
+    for block in record.blocks(lead_in_s(policy)):
         for each, after, _ in rerun.through(block):
             then, now = before.vitals, after.vitals
             if record.since <= each.at <= record.until:

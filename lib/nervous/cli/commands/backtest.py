@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nervous.cli.commands._record import opened_record, since_option, until_option
+from nervous.cli.commands._record import bounds, since_option, until_option
 from nervous.cli.commands._shared import chosen, names_argument
-from nervous.cli.output import json_option, print_json, print_table, say
+from nervous.cli.output import json_option, print_json, print_table, progress, say
 from nervous.errors import NervousError
 from nervous.home import Home
 from nervous.times import format_duration, format_time
@@ -48,6 +48,8 @@ def command(
       nervous backtest support-bot --set freeze_after=4m --set signs=reply,tcp
     """
     from nervous.tuning.backtest import backtest
+    from nervous.tuning.record import Span
+    from nervous.tuning.survey import survey
     from nervous.tuning.trial import trial_fleet, with_values
 
     if as_recorded and (values or fleet or rulebook):
@@ -58,8 +60,8 @@ def command(
         name: None if as_recorded else with_values(trial.daemons[name].policy, trial.rulebook, values)
         for name in chosen(trial, names)
     }
-    with opened_record(home, since, until, "Replaying") as record:
-        results = backtest(record, policies)
+    with progress("Replaying") as advance:
+        results = survey(home, Span(*bounds(since, until)), backtest, policies, advance)
     changed = sum(result.changed_readings for result in results)
     if as_json:
         readings = sum(result.readings for result in results)
@@ -108,7 +110,7 @@ def _tell(results: "list[Backtest]", changed: int) -> None:
                 " No silence is counted there, so this cannot show which hangs would be caught."
             )
     if needless := sum(_needless(change) for change, _ in changes):
-        say(f"These settings would restart a daemon that went on to recover by itself, {needless:,} more time(s).")
+        say(f"New restarts of a daemon that went on to recover by itself: {needless:,}.")
     if changed:
         healthy = "" if changes else ", all among IDLE, WORKING and WAITING"
         say(f"{changed:,} of {readings:,} verdicts change{healthy}.")

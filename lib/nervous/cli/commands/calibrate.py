@@ -1,10 +1,11 @@
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from nervous.cli.commands._record import opened_record, since_option, until_option
+from nervous.cli.commands._record import bounds, since_option, until_option
 from nervous.cli.commands._shared import chosen, names_argument
-from nervous.cli.output import json_option, print_json, say
+from nervous.cli.output import json_option, print_json, progress, say
 from nervous.home import Home
 from nervous.times import format_duration, format_time
 
@@ -25,12 +26,14 @@ def command(names: tuple[str, ...], since: float | None, until: float | None, as
     """
     from nervous.config.settings import load_fleet
     from nervous.tuning.calibrate import calibrate
+    from nervous.tuning.record import Span
+    from nervous.tuning.survey import survey
 
     home = Home.existing()
     fleet = load_fleet(home)
     policies = {name: fleet.daemons[name].policy for name in chosen(fleet, names)}
-    with opened_record(home, since, until, "Reading") as record:
-        results = calibrate(record, policies, fleet.soak_s)
+    with progress("Reading") as advance:
+        results = survey(home, Span(*bounds(since, until)), partial(calibrate, soak_s=fleet.soak_s), policies, advance)
     if as_json:
         print_json({"daemons": [_as_json(result) for result in results]})
     else:
@@ -50,7 +53,7 @@ def _lines(result: "Calibration") -> list[str]:
         if stretches.healthy:
             lengths = ", ".join(format_duration(each.length_s) for each in stretches.healthy)
             lines.append(
-                f"Longest healthy {what}: {lengths} (the first from {format_time(stretches.healthy[0].start)})"
+                f"Longest healthy {what}: {lengths} (the first from {format_time(stretches.healthy[0].start)[:19]}Z)"
             )
     lines += result.notes
     if result.lacking:
