@@ -1,5 +1,6 @@
 """When the host lets us down: nothing is killed without its snapshot, the rest are watched, and a person is told."""
 
+import fcntl
 import json
 import os
 import resource
@@ -139,6 +140,10 @@ def test_a_stepped_clock_changes_no_verdict_and_no_budget(fleet, step_s):
     fleet.until_paged("halted")
     assert fleet.daemon("slow").state == "WAITING" and len(slow.starts) == 1 and len(bot.starts) == 2
     assert fleet.run("status").returncode == 0
+    earliest = fleet.readings("slow")[0]
+    fleet.add("newcomer")  # which begins a segment of readings, and so prunes the old ones
+    fleet.until_state("newcomer", "IDLE", "UNKNOWN")
+    assert fleet.readings("slow")[0] == earliest
     fleet.run("audit", "verify")
 
 
@@ -179,6 +184,19 @@ def test_a_sensor_a_pager_and_a_start_that_hang_hold_up_no_one_else(fleet):
         with suppress(psutil.Error):
             running.append(" ".join(process.cmdline()))
     assert running.count("sleep 86402") == 1 and running.count("sleep 86401") <= 1 and "sleep 86403" not in running
+
+
+def test_output_that_no_one_reads_holds_up_nothing(fleet):
+    bot = fleet.add("bot", freeze_after="1s")
+    fleet.arm(bot)
+    unread, full = os.pipe()
+    os.write(full, b"x" * fcntl.fcntl(full, fcntl.F_GETPIPE_SZ))
+    fleet.children.append(subprocess.Popen([*fleet.program, "watch"], env=fleet.environment, stdout=full, stderr=full))
+    bot.hang()
+    fleet.until_logged("bot", "verified")
+    fleet.until_paged("frozen")
+    os.close(unread)
+    os.close(full)
 
 
 def test_the_reflex_works_when_the_corpus_the_site_and_the_pod_cannot_be_imported(fleet):

@@ -1,6 +1,5 @@
 """Delivery. Each pager has a thread of its own, so one that hangs delays no other, and no cycle."""
 
-import sys
 import threading
 import time
 from collections import deque
@@ -8,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from nervous import console
 from nervous.config.fleet import Pager
 from nervous.config.settings import load_running
 from nervous.errors import NervousError
@@ -97,9 +97,8 @@ class Courier:
             route.retry_at_s = time.monotonic() + min(2 ** min(route.failures, 10), LONGEST_RETRY_S)
             route.due = True
         if route.failures == 1:
-            with suppress(OSError, ValueError):
-                said = f"nervous: the pager ({pagers.name_of(route.pager)}) {failure}. It will be retried."
-                print(said, file=sys.stderr)
+            said = f"nervous: the pager ({pagers.name_of(route.pager)}) {failure}. It will be retried."
+            console.tell(said, console.ERRORS)
 
     def _deliver_unstored(self, route: _Route) -> str | None:
         while route.unstored:

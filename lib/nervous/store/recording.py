@@ -73,6 +73,11 @@ def open_segment(store: Store) -> tuple[list[Beat], dict[str, list[Change]]]:
     return beats, changes
 
 
+def settled_time(store: Store) -> float:
+    """A recent time that several segments agree on, so that a clock which jumps ahead for a while erases nothing."""
+    return float(store.value("SELECT min(first_at) FROM (SELECT first_at FROM segments ORDER BY id DESC LIMIT 4)"))
+
+
 def prune(store: Store, before: float, longest_deadline_s: float) -> None:
     """Forget old readings, except those around an incident. A few segments a call, so that no cycle pays for many."""
     lead_s = AROUND_INCIDENT_S + longest_deadline_s

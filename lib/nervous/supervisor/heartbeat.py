@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from nervous import errands
+from nervous import console, errands
 from nervous.config.fleet import Pager
 from nervous.home import Home
 from nervous.paging import standby
@@ -104,7 +104,7 @@ class Heartbeat:
             why, is_news = result.failure.removeprefix("exited with status 1: "), not record.exists()
             record.write_text(why)
             if is_news:
-                print(f"nervous: the ping of `heartbeat_url` failed: {why}.", file=sys.stderr)
+                console.tell(f"nervous: the ping of `heartbeat_url` failed: {why}.", console.ERRORS)
 
 
 def _is_running(thread: threading.Thread | None) -> bool:

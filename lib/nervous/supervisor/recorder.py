@@ -1,12 +1,12 @@
 """The supervisor's writing, which must go on mattering when the store does not work."""
 
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from nervous import console
 from nervous.home import Home
 from nervous.paging import page
 from nervous.paging.courier import Courier
@@ -14,7 +14,6 @@ from nervous.paging.page import Page
 from nervous.store import audit, telling
 from nervous.store.database import STORE_ERRORS, Store
 from nervous.supervisor.news import Note
-from nervous.text import printable
 from nervous.times import format_time
 
 # A cycle does not wait long for a lock: the daemons matter more than the record of them.
@@ -88,7 +87,7 @@ class Recorder:
         """From the log itself, since workers and people write to it too."""
         if (last := audit.last_seq(store)) != self._printed_seq:
             for entry in audit.entries(store, after_seq=self._printed_seq or 0, before_seq=last + 1):
-                _say(telling.line(entry.time, entry.daemon, entry.kind, entry.data), sys.stdout)
+                console.tell(telling.line(entry.time, entry.daemon, entry.kind, entry.data))
             self._printed_seq = last
 
     def _complain(self, error: Exception) -> dict[str, Any]:
@@ -96,7 +95,7 @@ class Recorder:
             f"{self.home.database} cannot be written: {str(error).rstrip('.')}. The daemons are still read and paged"
             " about, but nothing is restarted, since no snapshot can be stored."
         )
-        _say(f"nervous: {text}", sys.stderr)
+        console.tell(f"nervous: {text}", console.ERRORS)
         return Page("store", "The supervisor cannot write its records", text, "nervous doctor").as_json()
 
 
@@ -105,11 +104,4 @@ def _print_unstored(now: float, item: Note | dict[str, Any]) -> None:
         line = telling.line(format_time(now), item.daemon, item.kind, item.data)
     else:
         line = telling.line(format_time(now), item["daemon"], "page", item)
-    _say(line, sys.stdout)
-
-
-def _say(line: str, stream: Any) -> None:
-    try:
-        print(printable(line), file=stream, flush=True)
-    except (OSError, UnicodeError):
-        return  # a closed terminal or a full disk is no reason to stop watching
+    console.tell(line)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from nervous import console
 from nervous.errors import NervousError
 from nervous.files import locked
 from nervous.home import Home
@@ -65,7 +66,7 @@ def watch(home: Home, *, echo: bool = True) -> None:
         chores, ending = _Chores(home), _end_on_signal(supervisor)
         if echo:
             count = len(supervisor.settings.fleet.daemons)
-            print(f"Watching {count} daemon{'' if count == 1 else 's'} from {home.fleet}.", flush=True)
+            console.tell(f"Watching {count} daemon{'' if count == 1 else 's'} from {home.fleet}.")
         try:
             with _waking_on_edits(supervisor):
                 due_s = time.monotonic()

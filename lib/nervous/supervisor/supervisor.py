@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -224,7 +223,7 @@ class Supervisor:
         if recording.record(store, fleet.rules, self.memory, cycle, decision, pulse.at, anew=self._roster_stale):
             deadlines = [max(each.thresholds[:2]) for each in fleet.rules.policies.values()]
             keep_s = max(fleet.keep_readings_s, 2 * fleet.soak_s)
-            recording.prune(store, time.time() - keep_s, max(deadlines, default=0))
+            recording.prune(store, recording.settled_time(store) - keep_s, max(deadlines, default=0))
         checkpoint.save(store, pulse, decision.memory, changed)
         # A `watch` keeps its baselines in memory. What it must not lose by dying is whose processes are whose.
         everything = self.runner != "watch" or self._roster_stale
