@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tests.corpus import archives, tokenizer
 from tests.corpus.support import new_home, new_key, run
 
-ROUNDS = 9
+ROUNDS = 15
 BOOT_TARGET_S = 0.5
 ADD_TARGET_RATIO = 1.25
 INDEX_TARGET_TOKENS = 4700
@@ -52,12 +52,10 @@ def main(folder):
     counts = tokenizer.count([nervous(home, "corpus", "index")[1] for home in homes.values()])
     boot, add = median_costs(homes, "boot"), median_costs(homes, "lesson", "add", "One more.")
 
-    print(
-        f"{'archive':8} {'boot':>8} {'its CPU':>8} {'add':>8} {'vs empty':>9}  index tokens ({', '.join(tokenizer.ENCODINGS)})"
-    )
+    print(f"archive      boot  its CPU      add CPU/empty  index tokens ({', '.join(tokenizer.ENCODINGS)})")
     missed = []
     for name, tokens in zip(homes, counts, strict=True):
-        ratio = add[name].wall_s / add["empty"].wall_s
+        ratio = add[name].cpu_s / add["empty"].cpu_s
         times = " ".join(f"{time_s:7.3f}s" for time_s in (*boot[name], add[name].wall_s))
         print(f"{name:8} {times} {ratio:8.2f}x  {list(tokens.values())}")
         missed += [f"boot ({name})"] * (boot[name].wall_s >= BOOT_TARGET_S)
