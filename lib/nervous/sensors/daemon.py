@@ -155,7 +155,7 @@ class DaemonSensor:
         except OSError as error:
             failures += (Failure(Sensor.CPU, f"its CPU cannot be read: {error.strerror}"),)
         try:
-            tcp_bytes = self.tcp.read(members, sockets)
+            tcp_bytes = self.tcp.read(members, sockets, span_s)
         except (SensorError, OSError) as error:
             why = f"its sockets cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
             failures += (Failure(Sensor.TCP, why),)

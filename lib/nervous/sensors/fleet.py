@@ -7,6 +7,7 @@ from typing import Any
 from nervous.config.daemon import Daemon
 from nervous.home import Home
 from nervous.reflex.reading import Failure, Presence, Reading, Sensor
+from nervous.sensors.closures import Closures
 from nervous.sensors.daemon import DaemonSensor
 from nervous.sensors.errors import NotYet
 from nervous.sensors.table import ProcessTable
@@ -20,6 +21,7 @@ class FleetSensor:
         self.daemons: dict[str, DaemonSensor] = {}
         self._saved = saved
         self._probing: list[DaemonSensor] = []
+        self._closures = Closures() if follow else None
         if follow:
             self.table.watch_exits()
 
@@ -52,7 +54,9 @@ class FleetSensor:
             blind = _failed(f"the process table cannot be read: {error.strerror}")
             self.table.cycle += 1  # so that no tree thinks that it has seen every change
             return {name: blind for name in self.daemons if name not in skipped}
-        readings, table, sockets = {}, self.table, SocketTable()
+        if self._closures:
+            self._closures.collect()
+        readings, table, sockets = {}, self.table, SocketTable(self._closures)
         for name, sensor in self.daemons.items():
             if name not in skipped:
                 try:
@@ -65,6 +69,8 @@ class FleetSensor:
 
     def close(self) -> None:
         self.table.close()
+        if self._closures:
+            self._closures.close()
         for sensor in self.daemons.values():
             sensor.close()
 

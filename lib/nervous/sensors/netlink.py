@@ -12,6 +12,7 @@ STATES = dict(enumerate(_STATE_NAMES.split(), start=1))
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE, _INFO = 4, 20, 0x301, 2, 3, 2
 _CONNECTED = 0xFFF & ~(1 << 6) & ~(1 << 10)  # all states but TIME-WAIT, which has no owner, and LISTEN
 _LISTENING = 1 << 10
+_CLOSES = 0b101  # the groups SKNLGRP_INET_TCP_DESTROY and SKNLGRP_INET6_TCP_DESTROY
 _HEADER = struct.Struct("=IHHII")
 _REQUEST = struct.Struct("=IHHIIBBBxI48x")
 _MESSAGE = struct.Struct("=BB2x36s16xIIII")  # family, state, ports and addresses, both queues, uid, inode
@@ -63,6 +64,18 @@ def dump(*, listening: bool = False) -> dict[int, Socket]:
     except OSError as error:
         raise SensorError(f"sockets cannot be listed (sock_diag: {error.strerror or error})") from error
     return sockets
+
+
+def subscribe_to_closes() -> socket.socket:
+    """It never blocks, and gives a datagram for each TCP socket that is destroyed, which by then has no owner."""
+    kernel = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, _NETLINK_SOCK_DIAG)
+    try:
+        kernel.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+        kernel.bind((0, _CLOSES))
+    except OSError:
+        kernel.close()
+        raise
+    return kernel
 
 
 def parse(reply: bytes, sockets: dict[int, Socket]) -> bool:

@@ -7,16 +7,22 @@ from typing import Any
 
 from nervous.host import read_proc, read_stat
 from nervous.sensors import netlink
+from nervous.sensors.closures import Closures
 from nervous.sensors.errors import SensorError
 
 # IP, and TCP with timestamps. Loopback and tunnels count no Ethernet header, and undercounting kills slow streams.
 _HEADER_BYTES = 52
+# Where a connection's last bytes cannot be had, it is taken to have brought a small reply, at most this often.
+_GUESSED_REPLY_BYTES, _GUESSED_CALL_S = 500, 2.5
+# A close is told only when the far end has acknowledged it, which may be some looks later.
+_CLOSES_AWAITED = 64
 
 
 class SocketTable:
     """One cycle's sockets: listed once, and only if some daemon with work has any."""
 
-    def __init__(self) -> None:
+    def __init__(self, closures: Closures | None = None) -> None:
+        self.closures = closures
         self._listed: dict[int, netlink.Socket] | SensorError | None = None
 
     def by_inode(self) -> dict[int, netlink.Socket]:
@@ -66,17 +72,23 @@ def foreign_namespace(pid: int) -> str | None:
 
 class TcpSensor:
     def __init__(self, saved: Any = None) -> None:
-        self._last: dict[int | str, int] | None = dict(saved) if saved is not None else None
+        self._last: dict[int | str, int] | None = None if saved is None else {each[0]: each[1] for each in saved}
+        self._ends: dict[int | str, bytes] = {each[0]: bytes.fromhex(each[2]) for each in saved or () if each[2:]}
+        self._closing: dict[bytes, int] = {}  # by both ends, the bytes already counted
 
     def save(self) -> Any:
-        return None if self._last is None else list(self._last.items())
+        if self._last is None:
+            return None
+        return [(key, total, self._ends.get(key, b"").hex()) for key, total in self._last.items()]
 
     def reset(self) -> None:
         self._last = None
+        self._closing.clear()
 
-    def read(self, pids: Iterable[int], table: SocketTable) -> int | None:
+    def read(self, pids: Iterable[int], table: SocketTable, span_s: float = 0) -> int | None:
         """Bytes, or None on the first look."""
         now: dict[int | str, int] = {}
+        ends: dict[int | str, bytes] = {}
         for pid in pids:
             try:
                 inodes, look_abroad = socket_inodes(pid), self._was_foreign()
@@ -95,14 +107,46 @@ class TcpSensor:
                         raise SensorError("this kernel does not count a socket's bytes (it needs Linux 4.1)")
                     # The kernel goes on receiving for a process that has stopped reading.
                     now[inode] = max(0, found.bytes_received - found.recv_queue)
-        last, self._last = self._last, now
+                    ends[inode] = found.ends
+        last, last_ends, self._last, self._ends = self._last, self._ends, now, ends
+        if table.closures and (ends or self._closing or last_ends):
+            table.closures.want()
         if last is None:
             return None
+        unseen = 0
+        if self._closing or last_ends != ends:
+            closed = {both: last[key] for key, both in last_ends.items() if key not in now}
+            opened = [table.by_inode()[key] for key in now if isinstance(key, int) and key not in last]
+            unseen = self._last_bytes(closed, opened, table.closures, span_s)
         # A new socket's bytes are all new. A namespace's total is from before we looked.
-        return sum(max(0, total - last.get(key, total if isinstance(key, str) else 0)) for key, total in now.items())
+        seen = sum(max(0, total - last.get(key, total if isinstance(key, str) else 0)) for key, total in now.items())
+        return seen + unseen
+
+    def _last_bytes(
+        self, closed: dict[bytes, int], opened: list[netlink.Socket], closures: Closures | None, span_s: float
+    ) -> int:
+        """What the connections that have closed brought after our last look at them."""
+        final = closures.final_bytes if closures else {}
+        closing = self._closing | closed
+        total = sum(max(0, final[ends] - counted) for ends, counted in closing.items() if ends in final)
+        if closures and closures.complete:
+            self._closing = dict([each for each in closing.items() if each[0] not in final][-_CLOSES_AWAITED:])
+            return total
+        # A `tick` was not there to be told. Zero would kill a daemon that makes one short call after another.
+        self._closing = {}
+        callees = {_far_end(ends) for ends in closed if ends not in final}
+        ages_s = [(each.last_sent_ms or 0) / 1000 for each in opened if _far_end(each.ends) in callees]
+        if ages_s:
+            # The next call is on average half done, which tells how many there have been.
+            total += int(_GUESSED_REPLY_BYTES * max(1, span_s / max(2 * min(ages_s), _GUESSED_CALL_S)))
+        return total
 
     def _was_foreign(self) -> bool:
         return any(isinstance(key, str) for key in self._last or ())
+
+
+def _far_end(ends: bytes) -> bytes:
+    return ends[2:4] + ends[20:36]
 
 
 @functools.cache
