@@ -162,12 +162,10 @@ def test_a_hung_engine_gives_unknown_and_the_rest_of_the_fleet_is_watched_meanwh
     plain = fleet.add("plain")
     assert plain.pid
     fleet.watch()
-    # The first question cannot have timed out yet, or the containers would have been read.
-    fleet.cycles(3)
-    assert {each.name for each in fleet.status().daemons if each.memory.state} == {"plain"}
     for name in "ah":
         fleet.until_state(name, "UNKNOWN")
     assert "docker did not finish within 5s" in reason(fleet, "h")
+    assert fleet.readings("plain")[0].at < fleet.readings("a")[0].at, "the first cycle did not wait for the timeout"
     engine.answering.set()
     fleet.until_state("h", "IDLE")
 

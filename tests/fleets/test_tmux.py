@@ -287,3 +287,15 @@ def test_a_tick_imports_nothing_of_what_its_fleet_does_not_use(fleet, tmux):
     assert bot.pid
     with_tmux = imported()
     assert "sensors.tmux" in with_tmux and not [name for name in (*unused, "psutil") if name in with_tmux]
+
+
+def test_a_tmux_on_path_that_is_not_the_servers_version_is_passed_over(fleet, tmux):
+    bot = tmux.bot("bot", "agents")
+    tmux.open("new-session", "-s", "agents", bot.command)
+    older = fleet.root / "bin/tmux"  # it says what 3.3a says to a server of 3.6a
+    older.parent.mkdir()
+    older.write_text("#!/bin/sh\necho 'server exited unexpectedly' >&2; exit 1\n")
+    older.chmod(0o755)
+    fleet.environment["PATH"] = f"{older.parent}:{fleet.environment['PATH']}"
+    watch_armed(fleet, bot)
+    hang_and_recover(fleet, bot)

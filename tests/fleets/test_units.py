@@ -56,7 +56,8 @@ def test_a_unit_that_a_person_stopped_stays_stopped_however_badly_it_went(fleet,
     # Still frozen while systemd waits for it, and then `failed`, as one that crashed is.
     deaf = service(fleet, "deaf", "ignore-term", settings="TimeoutStopSec=6", manager_grace="0s")
     watch_armed(fleet, clean, deaf)
-    deaf.hang()
+    host.systemctl("stop", "--no-block", "deaf")
+    deaf.send("hang")
     host.systemctl("stop", "clean", "deaf")
     assert host.show("deaf", "ActiveState") == "failed"
     for bot in (clean, deaf):

@@ -3,16 +3,21 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from nervous.sensors import managers
 from nervous.sensors.errors import SensorError
+from nervous.sensors.table import ProcessTable
 
 _NO_SERVER = re.compile(rb"no server running|error connecting to .*\(No such file|no current target|no sessions")
+_OTHER_VERSION = re.compile(rb"server exited unexpectedly|protocol version mismatch")
 _FORMATS = (
     *("socket_path", "pid", "session_name", "session_id", "window_index", "window_id", "window_name", "pane_index"),
     *("pane_id", "pane_pid", "pane_dead", "pane_tty", "pane_in_mode", "pane_synchronized", "pane_start_command"),
 )
+
+_own_programs: dict[str | None, str] = {}  # by socket, where the tmux on our PATH is not the server's version
 
 
 class Pane(NamedTuple):
@@ -40,12 +45,21 @@ class Pane(NamedTuple):
 def client(socket: str | None) -> list[str]:
     """The words that reach the server with this path or name."""
     # Without -u, cron's lack of a locale turns tabs and accents into underscores.
-    return [managers.program("tmux"), "-u", *([] if socket is None else ["-S" if os.sep in socket else "-L", socket])]
+    own = _own_programs.get(socket, "")
+    program = own if os.path.exists(own) else managers.program("tmux")
+    return [program, "-u", *([] if socket is None else ["-S" if os.sep in socket else "-L", socket])]
 
 
 def list_panes(socket: str | None) -> list[Pane]:
     fields = "\t".join(f"#{{{name}}}" for name in _FORMATS)
-    result = managers.ask("tmux", client(socket), ["list-panes", "-a", "-F", fields])
+    question = ["list-panes", "-a", "-F", fields]
+    result = managers.ask("tmux", client(socket), question)
+    # cron's PATH finds the distribution's tmux, which cannot talk to a newer one that the operator has installed.
+    for program in _server_programs() if _OTHER_VERSION.search(result.errors) else ():
+        _own_programs[socket] = program
+        result = managers.ask("tmux", client(socket), question)
+        if not _OTHER_VERSION.search(result.errors):
+            break
     if result.failure:
         if _NO_SERVER.search(result.errors):
             return []
@@ -69,6 +83,17 @@ def addressed(panes: Sequence[Pane], target: str) -> list[Pane]:
         pane for pane in panes if place in (f"{pane.window}.{pane.position}", f"{pane.window_name}.{pane.position}")
     ]
     return by_window if len(by_window) == 1 else by_position or by_window or by_both
+
+
+def _server_programs() -> list[str]:
+    """What this user's servers are running. One that has been upgraded under a server is still there in /proc."""
+    found = {}
+    for pid, stat in ProcessTable.scan().processes.items():
+        with suppress(OSError):
+            if stat.name == "tmux: server" and os.stat(f"/proc/{pid}").st_uid == os.getuid():
+                path = os.readlink(f"/proc/{pid}/exe")
+                found[path] = path if os.path.exists(path) else f"/proc/{pid}/exe"
+    return list(found.values())
 
 
 def _pane(fields: list[str]) -> Pane:
