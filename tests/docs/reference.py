@@ -9,7 +9,8 @@ PAGE = ROOT / "docs" / "commands.md"
 
 
 def contexts(command=root, name="nervous", parent=None):
-    context = click.Context(command, info_name=name, parent=parent, terminal_width=110, max_content_width=110)
+    settings = {"terminal_width": 110, "max_content_width": 110, **command.context_settings}
+    context = click.Context(command, info_name=name, parent=parent, **settings)
     yield context
     for child in command.list_commands(context) if isinstance(command, click.Group) else ():
         yield from contexts(command.get_command(context, child), child, context)
