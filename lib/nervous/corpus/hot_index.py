@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, zip_longest
+from operator import attrgetter
 
 from nervous.corpus import inputs
 from nervous.corpus.audit import Corpus
@@ -25,6 +26,8 @@ _FOOTER = (
     "Shown: {} of {} lessons. Left out: {} lessons, {} pattern names. "
     "Search them all with `nervous lesson search WORDS`; read one whole with `nervous lesson show ID`."
 )
+# Finding the width that fits asks for the same texts many times.
+_quoted = lru_cache(maxsize=1024)(quoted)
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,10 @@ def _patterns(lessons: Sequence[Lesson]) -> list[_Pattern]:
     """The commonest pattern first. Within one, accepted lessons come before drafts, and newer before older."""
     key_of = cache(inputs.same)
     grouped: dict[str, list[Lesson]] = {}
-    for lesson in lessons:
+    for lesson in reversed(lessons):
         grouped.setdefault(key_of(lesson.pattern), []).append(lesson)
     return [
-        _Pattern(quoted(members[0].pattern) or NO_PATTERN, sorted(members, key=lambda one: (one.draft, -one.id)))
+        _Pattern(quoted(members[-1].pattern) or NO_PATTERN, sorted(members, key=attrgetter("draft")))
         for _, members in sorted(grouped.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
 
@@ -152,7 +155,7 @@ def _first_line(pattern: _Pattern, width: int) -> str:
 
 
 def _text(lesson: Lesson, width: int) -> str:
-    return clip(quoted(lesson.text, width * 12), width)
+    return clip(_quoted(lesson.text, max(width, _CROWDED_WIDTHS[-1]) * 12), width)
 
 
 def _cost(lines: Sequence[str]) -> int:

@@ -12,7 +12,8 @@ from nervous.home import Home
 LEDGER = "lessons"
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: that would double the time that `boot` takes to build a large archive's lessons.
+@dataclass(slots=True, unsafe_hash=True)
 class Lesson:
     id: int
     time: str
