@@ -61,9 +61,7 @@ def show(number: int, as_json: bool) -> None:
     if known:
         say(f"\nLesson {known.lesson_id}: {known.lesson}")
     if incident.needs_review:
-        say(
-            f"\nWould a restart have been right? Run `nervous review {number} right` (or `wrong`)."
-        )
+        say(f"\nWould a restart have been right? Run `nervous review {number} right` (or `wrong`).")
 
 
 def print_incidents(found: Sequence[Incident]) -> None:
