@@ -26,6 +26,7 @@ class Gated:
         self.sandbox, self.agent, self.requests = sandbox, kind(sandbox), sandbox.folder / "requests"
         self.home = new_home(sandbox.folder / "home")
         lessons.add(self.home, LESSON, author="ada")
+        sandbox.environment |= self.agent.variables
         sandbox.environment["PATH"] += f":{TOOL_PATH}"
         recorder = [sys.executable, "-m", "tests.corpus.recorder", str(PORT + 1), self.requests]
         sandbox.start("env", "-C", ROOT, *recorder, log="recorder.err")
