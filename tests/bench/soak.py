@@ -27,7 +27,7 @@ class Actor:
         self.bot, self.chance = bot, chance
         self.message = self.prompt = self.act = None
         self.due_s = 0
-        self.hung, self.crashed, self.done = set(), set(), Counter()
+        self.hung, self.crashed, self.done = Counter(), Counter(), Counter()  # the first two by pid, which can recur
 
     def step(self, *, more):
         fleet, now_s = self.bot.fleet, time.monotonic()
@@ -43,10 +43,10 @@ class Actor:
     def _begin(self, now_s):
         (self.act,) = self.chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
         if self.act == "crash":
-            self.crashed.add(self.bot.pid)
+            self.crashed[self.bot.pid] += 1
             os.kill(self.bot.pid, signal.SIGKILL)
         elif self.act in HANGS:
-            self.hung.add(self.bot.pid)
+            self.hung[self.bot.pid] += 1
         word = {"silent": "hang", "crash": "ok"}.get(self.act, self.act)
         self.prompt = f"{word} once {self.bot.name} {self.done.total()}"
         self.due_s = now_s + FREEZE_AFTER_S * self.chance.uniform(*((0.2, 0.7) if self.act == "silent" else (1, 3)))
@@ -84,9 +84,18 @@ def main(minutes=30, seed=1):
 
 
 def judge(fleet, actors, watch, samples):
-    hung, crashed = (set().union(*(getattr(actor, kind) for actor in actors)) for kind in ("hung", "crashed"))
-    copies = {pid for actor in actors for pid in actor.bot.starts}
-    killed = {pid for entry in fleet.log(None, "kill") for pid in entry["pids"]} & copies
+    hangs = missed = false_kills = miscounted = 0
+    for actor in actors:
+        name = actor.bot.name
+        # A snapshot has no pid when its daemon is already dead, and what is then ended is only what it left behind.
+        roots = {entry["incident"]: entry["snapshot"]["pid"] for entry in fleet.log(name, "snapshot")}
+        killed = Counter(filter(None, (roots[entry["incident"]] for entry in fleet.log(name, "kill"))))
+        hangs, missed = hangs + actor.hung.total(), missed + (actor.hung - killed).total()
+        false_kills += (killed - actor.hung).total()
+        miscounted += abs(len(actor.bot.starts) - 1 - actor.hung.total() - actor.crashed.total())
+        for entry in fleet.log(name, "snapshot"):
+            if entry["snapshot"]["pid"] in killed - actor.hung:
+                print(fleet.run("incident", "show", entry["incident"]).stdout)
     living = {actor.bot.pid for actor in actors}
     fleet.run("refresh")
     fleet.run("audit", "verify")
@@ -94,10 +103,10 @@ def judge(fleet, actors, watch, samples):
     ours |= {watch.pid, *(each.pid for each in watch.children() if "refresh" in each.cmdline())}
     print(dict(sum((actor.done for actor in actors), Counter())))
     targets = Targets()
-    targets.check(f"Of {len(hung)} hangs, missed", len(hung - killed), 0)
-    targets.check("False kills", len(killed - hung - crashed), 0)
+    targets.check(f"Of {hangs} hangs, missed", missed, 0)
+    targets.check("False kills", false_kills, 0)
     targets.check("Messages never answered", sum(actor.message is not None for actor in actors), 0)
-    targets.check("Copies too many or too few", abs(len(copies) - len(hung | crashed) - DAEMONS), 0)
+    targets.check("Copies too many or too few", miscounted, 0)
     targets.check("Orphans", sum(each.pid not in ours for each in fleet.processes()), 0)
     targets.check("Zombies", sum(each.status() == psutil.STATUS_ZOMBIE for each in watch.children()), 0)
     targets.check("MB gained in the second half", samples[-1][0] - samples[4][0], 2)

@@ -66,3 +66,16 @@ def test_it_catches_and_restarts_a_hang(outside, model, source):
         for command in (["audit", "verify"], ["sim"], ["boot"], ["site"]):
             fleet.run(*command)
         assert list(fleet.home.site.rglob("*shadow-to-armed*"))
+        if os.getuid() == 0 and source == "wheel":
+            sees_another_user_only_with_the_documented_capabilities(fleet)
+
+
+def sees_another_user_only_with_the_documented_capabilities(fleet):
+    roots = fleet.add("roots", start=None, restart="true")
+    roots.hang()
+    fleet.until(lambda: (it := fleet.daemon("roots")) and "cannot be seen" in it.reason, "UNKNOWN")
+    fleet.stop_watching()
+    granted = "+sys_ptrace,+dac_read_search"
+    fleet.program[-1:-1] = [f"--inh-caps={granted}", f"--ambient-caps={granted}"]
+    fleet.watch()
+    assert fleet.model.address in fleet.until_logged("roots", "snapshot")["snapshot"]["cause"]

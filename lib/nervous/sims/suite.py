@@ -6,7 +6,6 @@ from pathlib import Path
 
 from nervous.config.document import LIMIT_BYTES, parse
 from nervous.config.rulebook import Rulebook
-from nervous.config.settings import load_rulebook, rulebook_path
 from nervous.errors import NervousError
 from nervous.files import read_text
 from nervous.home import DATA, Home
@@ -36,12 +35,6 @@ class Result:
     @property
     def shipped(self) -> bool:
         return self.path.parent == SHIPPED
-
-
-def run_all(home: Home) -> list[Result]:
-    """The shipped sims, then the home's own, under the home's rulebook. NervousError if that cannot be read."""
-    rulebook = load_rulebook(rulebook_path(home))
-    return [run(path, rulebook) for path in default_files(home)]
 
 
 def default_files(home: Home) -> list[Path]:
