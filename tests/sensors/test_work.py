@@ -25,6 +25,24 @@ def test_an_inbox_moves_when_a_message_leaves_and_not_when_one_arrives(tmp_path)
 
 
 @pytest.mark.parametrize(
+    ("before", "after", "reply"),
+    [
+        ("b.tmp", "b", Reply.NONE),
+        ("b.part", "b.json", Reply.NONE),
+        ("b.tmp", "c.tmp", Reply.OUT_OF_TURN),
+        ("b.1", "b.2", Reply.OUT_OF_TURN),
+    ],
+)
+def test_a_sender_s_rename_is_not_a_reply(tmp_path, before, after, reply):
+    inbox = Inbox(tmp_path)
+    for name in ("a", before):
+        (tmp_path / name).touch()
+        inbox.read()
+    (tmp_path / before).rename(tmp_path / after)
+    assert inbox.read() == (2, reply)
+
+
+@pytest.mark.parametrize(
     ("outputs", "last"),
     [
         ([b"3\n", b"4\n"], (4, Reply.NONE)),

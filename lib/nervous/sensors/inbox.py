@@ -13,6 +13,7 @@ from nervous.sensors.queue import MAX_MESSAGES, Queue
 SETTLED_NS = 2 * 10**9
 STAMPED = 16
 SORTED = 1000
+_DRAFTS = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload")
 
 
 class Inbox:
@@ -45,6 +46,7 @@ class Inbox:
             # A name that is used again for each message shows as a new date, in a folder that has changed.
             replaced = [name for name in stamps if changed and stamps[name] != self._stamps[name]]
             was_empty = not self.queue.count
+            self._forget_drafts(names)
             reply = self.queue.listed(names, replaced)
             if was_empty and not names and changed and self._changed_ns is not None:
                 reply = Reply.IN_TURN  # a message came and went between two looks
@@ -52,6 +54,16 @@ class Inbox:
             self._settled = settled
         self._changed_ns, self._stamps = changed_ns, stamps
         return self.queue.count, reply
+
+    def _forget_drafts(self, names: list[str]) -> None:
+        """`a.tmp` that has become `a` or `a.json` is a message arriving, and not one answered."""
+        drafts = {name for name in self.queue.oldest(self.queue.count) if name.endswith(_DRAFTS)}.difference(names)
+        if drafts:
+            arrived = {name for name in names if name not in self.queue and not name.endswith(_DRAFTS)}
+            stems = arrived | {name.rpartition(".")[0] for name in arrived}
+            for draft in drafts:
+                if draft.rpartition(".")[0] in stems:
+                    self.queue.forget(draft)
 
     def _list(self) -> list[str]:
         names = []

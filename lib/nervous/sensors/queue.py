@@ -23,6 +23,11 @@ class Queue:
     def __contains__(self, message: str) -> bool:
         return message in self._arrivals
 
+    def forget(self, message: str) -> None:
+        """It has left, and that is no reply."""
+        del self._arrivals[message]
+        self.count -= 1
+
     def counted(self, count: int) -> Reply:
         fell = count < self.count
         self.count, self._arrivals = count, {}
