@@ -27,6 +27,8 @@ def tree_to_end(
     launch = launches.last_launch(home, daemon.name)
     if launch is not None and (root is None or launch.instance.pid in table.lineage(root.pid)):
         seeds.append(launch.instance)
+    if launch is not None and root is None:
+        seeds += launches.left_behind(launch, table)
     return _living(daemon, table, seeds, root)
 
 

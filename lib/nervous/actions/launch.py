@@ -41,6 +41,7 @@ _SIMPLE_COMMAND = re.compile(r"(?!(?:exec|exit|cd|eval|source|trap|set|:|\.|!)(?
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
 
 _children: set[subprocess.Popen[bytes]] = set()
+_latest: dict[str, subprocess.Popen[bytes]] = {}  # by daemon
 
 
 def launch_lock(home: Home, name: str) -> AbstractContextManager[int]:
@@ -122,6 +123,7 @@ def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, locator
             stdin=lock,
         )
     _children.add(child)
+    _latest[daemon.name] = child
     deadline = time.monotonic() + RECORD_WAIT_S
     while True:
         ended = child.poll() is not None
@@ -154,6 +156,14 @@ def run_manager(home: Home, daemon: Daemon, gate: Gate, locator: Locator) -> Non
         raise NervousError(f"{what} did not finish within {format_duration(timeout_s)}: {see}") from None
     if status:
         raise NervousError(f"{what} exited with status {status}: {see}")
+
+
+def has_failed(daemon: Daemon) -> bool:
+    """With no process to be found, is that certain? A `start` that succeeds may have left the work to another."""
+    if daemon.found_by is FoundBy.START or in_pane(daemon):
+        return True
+    child = _latest.get(daemon.name)
+    return child is not None and bool(child.poll())
 
 
 def reap() -> None:

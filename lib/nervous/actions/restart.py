@@ -23,6 +23,7 @@ from nervous.store.database import STORE_ERRORS, Store
 from nervous.store.journal import Phase, Restart
 
 APPEAR_WAIT_S = 5
+HANDOVER_WAIT_S = 10
 SETTLE_S = 2
 
 
@@ -41,13 +42,16 @@ def obstacle(
 def await_appearance(locator: Locator, old: Instance | None) -> Located:
     """A moment for the new process to show itself, which spares the log an UNKNOWN at every restart."""
     policy = locator.daemon.policy
-    deadline = time.monotonic() + min(APPEAR_WAIT_S, policy.thresholds.start_within_s)
+    began = time.monotonic()
     while True:
         located = locator.locate(ProcessTable.scan())
-        died = located.presence is Presence.GONE and policy.remedy is Remedy.START
-        if died or located.instance not in (None, old) or time.monotonic() >= deadline:
+        # To call it dead while something that we cannot trace is still starting it would make two.
+        missing = located.presence is Presence.GONE and policy.remedy is Remedy.START
+        wait_s = min(HANDOVER_WAIT_S if missing else APPEAR_WAIT_S, policy.thresholds.start_within_s)
+        died = missing and launch.has_failed(locator.daemon)
+        if died or located.instance not in (None, old) or time.monotonic() - began >= wait_s:
             return located
-        time.sleep(0.05)
+        time.sleep(0.05 + (time.monotonic() - began) / 20)
 
 
 class Restarter:

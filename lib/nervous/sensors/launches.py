@@ -59,7 +59,24 @@ def lives_on(launch: Launch) -> bool:
     table = ProcessTable.scan()
     return any(
         stat.start_ticks >= launch.instance.start_ticks
-        and environment_of(pid).get(TOKEN_VARIABLE) == launch.token
+        and not stat.ended
+        and (_in_session(launch, table, pid) or environment_of(pid).get(TOKEN_VARIABLE) == launch.token)
         and not any(is_multiplexer(table.processes[elder].name) for elder in (pid, *table.lineage(pid)))
         for pid, stat in table.processes.items()
     )
+
+
+def left_behind(launch: Launch, table: ProcessTable) -> list[Instance]:
+    """What is certainly this launch's, though it may have been orphaned before any look."""
+    return [
+        Instance(pid, table.processes[pid].start_ticks)
+        for pid in table.children.get(launch.instance.pid, ())
+        if _in_session(launch, table, pid) and environment_of(pid).get(TOKEN_VARIABLE) == launch.token
+    ]
+
+
+def _in_session(launch: Launch, table: ProcessTable, pid: int) -> bool:
+    """This outlasts `env -i`, and a new title written over the environment."""
+    leader = table.processes.get(launch.instance.pid)
+    reused = leader is not None and leader.start_ticks != launch.instance.start_ticks
+    return table.processes[pid].session == launch.instance.pid and not reused

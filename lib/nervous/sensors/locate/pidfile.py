@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from nervous.sensors.table import ProcessTable
 
 # Some file systems keep whole seconds, or pairs of them.
 CLOCK_SLACK_S = 2
+# A file that has been empty for less than this may be in the middle of being written.
+WRITING_S = 1
 
 
 class PidfileLocator(Locator):
@@ -55,6 +58,9 @@ class PidfileLocator(Locator):
             lines = read_text(Path(self.path), 4096).split()
         except NervousError as error:
             return unsure(str(error).rstrip("."))
+        exited = self.known is not None and not table.is_running(self.known)
+        if not lines and exited and time.time() - file.st_mtime > WRITING_S:
+            return gone("it has exited, and its pidfile is empty")
         if not lines or not re.fullmatch(r"[1-9][0-9]{0,8}", lines[0]):
             return unsure(f"the pidfile {self.path} does not hold a pid")
         pid = int(lines[0])
