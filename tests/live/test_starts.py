@@ -1,6 +1,7 @@
 """Ways of starting and stopping that could leave two copies, none, or an orphan."""
 
 import os
+import re
 
 import psutil
 
@@ -64,3 +65,26 @@ def test_a_child_orphaned_by_a_crash_before_any_look_is_ended(fleet):
     child = psutil.Process(int(orphan.read_text()))
     fleet.tick_until(lambda: fleet.log("bot", "verified"), "the restart")
     assert not alive(child.pid)
+
+
+def test_a_chained_start_that_fits_the_match_is_one_process_throughout(fleet):
+    bot = fleet.add("bot", launch=False)
+    go = fleet.root / "go"
+    start = f"until [ -e {go} ]; do sleep 0.1; done; {bot.command}; true"
+    fleet.edit("bot", pidfile=None, match=re.escape(f"bot.py {bot.folder} "), start=start, freeze_after="10m")
+    fleet.run("start", "bot")
+    fleet.run("tick")
+    first = fleet.daemon("bot").memory.instance
+    go.touch()
+    assert bot.pid
+    fleet.run("tick")
+    assert first and fleet.daemon("bot").memory.instance == first
+
+
+def test_an_env_file_s_accents_reach_the_daemon_in_any_locale(fleet):
+    (fleet.root / "env").write_bytes("WHO=Zoë\n".encode())
+    said = fleet.root / "said"
+    fleet.edit("bot", start=f'echo "$WHO" > {said}; exec sleep 600', env_file=str(fleet.root / "env"))
+    fleet.environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    fleet.run("start", "bot")
+    assert fleet.until(lambda: said.exists() and said.read_bytes(), "its start") == "Zoë\n".encode()

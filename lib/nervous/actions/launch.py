@@ -101,7 +101,7 @@ def own_variables(home: Home, daemon: Daemon) -> dict[str, str]:
                 number = line.original.line + line.original.string[:blank].count("\n")
                 raise NervousError(f"{daemon.env_file}:{number}: this is not NAME=value")
             if line.key and line.value is not None:
-                variables[line.key] = line.value
+                variables[line.key] = os.fsdecode(line.value.encode())  # in UTF-8, whatever our locale
     return variables | {"NERVOUS_HOME": str(home.root), launches.DAEMON_VARIABLE: daemon.name}
 
 

@@ -10,6 +10,7 @@ from nervous.config.daemon import Daemon
 from nervous.home import Home
 from nervous.host import environment_of, read_stat
 from nervous.reflex.reading import Instance, Presence
+from nervous.sensors import launches
 from nervous.sensors.locate.base import Located, Locator, gone, unsure
 from nervous.sensors.table import ProcessTable
 from nervous.sensors.tree import is_multiplexer
@@ -37,7 +38,9 @@ class MatchLocator(Locator):
         known = self.known if self.known and table.is_running(self.known) else None
         if self._up and known and in_step:
             rivals = matching(self.pattern, table, table.young)
-            if all(pid == known.pid or known.pid in table.lineage(pid) for pid in rivals):
+            # A shell that fitted before it had run the daemon gives way as soon as the daemon is there.
+            gives_way = rivals and _INLINE_SHELL.match(table.command(known.pid))
+            if not gives_way and all(pid == known.pid or known.pid in table.lineage(pid) for pid in rivals):
                 return self._up
         table.reread_commands()
         pids = matching(self.pattern, table, table.processes)
@@ -50,6 +53,10 @@ class MatchLocator(Locator):
             return unsure(f"`match` fits {len(roots)} processes (pids {listed}): make the pattern fit one")
         if not roots:
             return gone("no process fits its `match`")
+        if known and known.pid in table.lineage(roots[0]):
+            launch = launches.last_launch(self.home, self.daemon.name)
+            if launch and launch.instance == known:
+                roots = [known.pid]  # our own `start`: to change now would read as the new process dying
         stat = table.processes.get(roots[0]) or read_stat(roots[0])
         self._up = stat and Located(Presence.UP, Instance(stat.pid, stat.start_ticks))
         return self._up or gone("no process fits its `match`")
