@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["NERVOUS_TRACEBACK"] = "1"  # so that a fault of ours cannot pass for a clear error
+# A shell starts a background job with Ctrl-C ignored, and the commands that we test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -36,11 +37,11 @@ def nervous(home, *arguments):
     return Cost(time.perf_counter() - before.wall_s, children_cpu_s() - before.cpu_s), done.stdout
 
 
-def best_costs(homes, *arguments):
-    """The homes take turns, and the best round counts: other work on the machine only ever adds."""
+def median_costs(homes, *arguments):
+    """The homes take turns, so that other work on the machine falls on all alike."""
     rounds = [[nervous(home, *arguments)[0] for home in homes.values()] for _ in range(ROUNDS)]
     by_home = zip(homes, zip(*rounds, strict=True), strict=True)
-    return {name: Cost(*map(min, zip(*costs, strict=True))) for name, costs in by_home}
+    return {name: Cost(*map(statistics.median, zip(*costs, strict=True))) for name, costs in by_home}
 
 
 def main(folder):
@@ -49,7 +50,7 @@ def main(folder):
         archives.add_archive(homes[name], name if name in archives.KINDS else "english")
     nervous(homes["signed"], "corpus", "seal", "--key", new_key(folder / "key"))
     counts = tokenizer.count([nervous(home, "corpus", "index")[1] for home in homes.values()])
-    boot, add = best_costs(homes, "boot"), best_costs(homes, "lesson", "add", "One more.")
+    boot, add = median_costs(homes, "boot"), median_costs(homes, "lesson", "add", "One more.")
 
     print(f"archive      boot  its CPU      add CPU/empty  index tokens ({', '.join(tokenizer.ENCODINGS)})")
     missed = []
