@@ -1,11 +1,13 @@
 """A process's threads, and what each waits for in the kernel."""
 
 import os
+import time
 
 from nervous.host import parse_stat, read_proc
 from nervous.snapshot.model import Thread
 
 MAX_THREADS = 2000
+SECOND_LOOK_S = 0.03
 # The numbers of the system calls whose first argument is a file descriptor, by what they do with it.
 _CALLS = {
     "x86_64": {"reading": (0, 17, 19, 45, 47), "writing": (1, 18, 20, 44, 46), "locking": (72, 73)},
@@ -16,11 +18,23 @@ _STREAMS = {0: "standard input", 1: "standard output", 2: "standard error"}
 
 def read_threads(pid: int, into: list[Thread]) -> None:
     for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")))[:MAX_THREADS]:
-        task = f"{pid}/task/{tid}"
-        if raw := _read(f"{task}/stat"):
-            stat = parse_stat(raw)
-            waiting_in = _read(f"{task}/wchan").decode().strip("0\n") or None
-            into.append(Thread(tid, stat.name, stat.state, waiting_in, _waiting_on(pid, _read(f"{task}/syscall"))))
+        if thread := _thread(pid, tid):
+            into.append(thread)
+    # A timer is caught awake now and then, and would be named as the cause.
+    if running := [index for index, thread in enumerate(into) if thread.state == "R"]:
+        time.sleep(SECOND_LOOK_S)
+        again = {index: _thread(pid, into[index].tid) for index in running}
+        for index, thread in again.items():
+            into[index] = thread or into[index]
+
+
+def _thread(pid: int, tid: int) -> Thread | None:
+    task = f"{pid}/task/{tid}"
+    if not (raw := _read(f"{task}/stat")):
+        return None
+    stat = parse_stat(raw)
+    waiting_in = _read(f"{task}/wchan").decode().strip("0\n") or None
+    return Thread(tid, stat.name, stat.state, waiting_in, _waiting_on(pid, _read(f"{task}/syscall")))
 
 
 def _waiting_on(pid: int, call: bytes) -> str | None:
