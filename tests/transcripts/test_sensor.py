@@ -133,6 +133,35 @@ def test_with_no_timestamps_the_file_s_time_decides(either):
     assert either.read(3).turn == "awaiting_model"
 
 
+@pytest.mark.parametrize("seen_before", [True, False])
+def test_with_no_timestamps_bookkeeping_does_not_revive_a_predecessor_s_turn(either, seen_before):
+    def write(at_s, record):
+        os.utime(append(either.projects / "a.jsonl", record), (T0 + at_s, T0 + at_s))
+
+    write(1, chat("user"))
+    if seen_before:
+        assert either.read(2).turn == "awaiting_model"
+    for started_s in (10, 20):
+        either.started_s = started_s
+        assert either.read(started_s + 1).turn == "done"
+    write(22, chat("system"))
+    assert either.read(23).turn == "done"
+    write(24, chat("user"))
+    assert either.read(25).turn == "awaiting_model"
+
+
+@pytest.mark.parametrize("seen_between", [True, False])
+def test_a_turn_goes_on_across_a_rotation_to_a_name_that_the_glob_fits(rig, seen_between):
+    for at_s in (10, 20):
+        path = rig.write("a", at_s, chat("user"))
+        assert rig.read(at_s + 1).turn == "awaiting_model"
+        path.rename(path.with_name(f"a-{at_s}.jsonl"))
+        if seen_between:
+            rig.read(at_s + 2)
+        rig.write("a", at_s + 3, chat("assistant"))
+        assert rig.read(at_s + 4)[:2] == ("done", True)
+
+
 def test_a_back_off_lasts_its_declared_time(either):
     either.write("a", 1, user(), system("api_error", retryInMs=60_000))
     assert [either.read(at_s).turn for at_s in (2, 60, 62)] == ["backoff", "backoff", "awaiting_model"]

@@ -24,6 +24,16 @@ class History(NamedTuple):
     now: float
 
 
+def without_rotated(cursors: dict[str, Cursor], first_names: dict[int, str]) -> dict[str, Cursor]:
+    """Less each file that was renamed while a newer one took its name: a turn left open in it goes on in that one."""
+
+    def rotated(path: str, cursor: Cursor) -> bool:
+        name = first_names.get(cursor.inode, path)
+        return name != path and name in cursors and cursors[name].written_at >= cursor.written_at
+
+    return {path: cursor for path, cursor in cursors.items() if not rotated(path, cursor)}
+
+
 def by_session(cursors: dict[str, Cursor], own: Session, strangers: list[Session]) -> str | None:
     """The file that Claude Code names, or the one that took its place on /clear, which some versions fail to name."""
     named = next((path for path in cursors if os.path.basename(path) == own.file_name), None)

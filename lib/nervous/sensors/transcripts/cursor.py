@@ -20,6 +20,10 @@ class Cursor(NamedTuple):
     head: Head
     state: TurnState
 
+    @property
+    def inode(self) -> int:
+        return self.version[0]
+
     def to_json(self) -> list[object]:
         state = self.state
         calls = [list(call) for call in state.calls]

@@ -1,5 +1,6 @@
 """The recently written files under a glob, listed as seldom as is safe."""
 
+import heapq
 import os
 import time
 from contextlib import suppress
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 # Events can be lost, and some file systems send none.
 RELIST_S = 10.0
+MOST_EARLIER = 3
 
 
 class Folder:
@@ -23,6 +25,7 @@ class Folder:
         self._polled: frozenset[str] = frozenset()
         self._since = 0.0
         self._stale = True
+        self.earlier: list[str] = []  # the newest of the files that `written_since` left out
 
     def written_since(self, since: float, polled: frozenset[str]) -> dict[str, float]:
         """Each file last written at `since` or later, with when. Those in `polled` are checked whatever events say."""
@@ -36,7 +39,9 @@ class Folder:
                 self._files |= {path: os.stat(path).st_mtime for path in polled & self._files.keys()}
                 return dict(self._files)
         self._stale, self._relist_at = False, 0.0
-        self._files = {path: at for path, at in list_files(self._root, self._parts).items() if at >= since}
+        listed = list_files(self._root, self._parts)
+        self._files = {path: at for path, at in listed.items() if at >= since}
+        self.earlier = heapq.nlargest(MOST_EARLIER, listed.keys() - self._files.keys(), key=listed.__getitem__)
         self._since, self._relist_at = since, clock + RELIST_S
         return dict(self._files)
 

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 from nervous.reflex.reading import Turn
 from nervous.sensors.tcp import SocketTable
 from nervous.sensors.transcripts import processes
-from nervous.sensors.transcripts.choice import AmbiguousError, History, by_open_turn, by_session, by_succession
+from nervous.sensors.transcripts.choice import (
+    AmbiguousError,
+    History,
+    by_open_turn,
+    by_session,
+    by_succession,
+    without_rotated,
+)
 from nervous.sensors.transcripts.claude_sessions import (
     Session,
     other_sessions,
@@ -58,6 +65,8 @@ class TranscriptSensor:
         self._root, parts = split_pattern(pattern)
         self._folder = Folder(self._root, parts, follow=follow) if parts else None
         self._cursors: dict[str, Cursor] = {}
+        self._dormant: dict[str, Cursor] = {}  # predecessors' files, as they stood before this process wrote to them
+        self._first_names: dict[int, str] = {}  # by inode, of the files that we have followed
         self._path: str | None = None
         self._foreign: list[str] = []
         self._started_at = self._first_look_at = self._error_at = 0.0
@@ -81,6 +90,8 @@ class TranscriptSensor:
         since = self._started_at - _FILE_CLOCK_S
         try:
             written = self._written_since(since)
+            if not same_process:
+                self._mark_earlier_files()
             folder = next(filter(None, map(sessions_folder, [*written, self._pattern])), None)
             session = own_session(folder, pids, started_at) if folder else None
             strangers = other_sessions(folder, pids) if folder and self._folder and written else []
@@ -116,6 +127,8 @@ class TranscriptSensor:
             "path": self._path,
             "foreign": list(self._foreign),
             "cursors": {path: cursor.to_json() for path, cursor in sorted(self._cursors.items())},
+            "dormant": {path: cursor.to_json() for path, cursor in sorted(self._dormant.items())},
+            "first_names": [list(pair) for pair in self._first_names.items()],
         }
 
     def close(self) -> None:
@@ -129,6 +142,16 @@ class TranscriptSensor:
             started_at, first_look_at, error_at = map(float, saved["times"])
             self._path, self._foreign, self._cursors = saved["path"], list(saved["foreign"]), cursors
             self._started_at, self._first_look_at, self._error_at = started_at, first_look_at, error_at
+            self._dormant = {path: Cursor.from_json(cursor) for path, cursor in saved.get("dormant", {}).items()}
+            self._first_names = {int(inode): str(path) for inode, path in saved.get("first_names", [])}
+
+    def _mark_earlier_files(self) -> None:
+        """Without timestamps, one line added to a predecessor's file would make its open turn look like a new one."""
+        known, self._dormant = self._dormant | self._cursors, {}
+        self._cursors = known
+        for path in self._folder.earlier if self._folder else ():
+            with suppress(OSError):
+                self._dormant[path] = follow(path, known.get(path))[0]
 
     def _written_since(self, since: float) -> dict[str, float]:
         if self._folder:
@@ -147,8 +170,11 @@ class TranscriptSensor:
         """Read what is new in the files that may be the daemon's, and choose among them."""
         paths, held = self._candidates(written, look) if self._folder else (list(written), False)
         not_before = look.since if look.same_process else 0.0
-        followed = {path: follow(path, self._cursors.get(path), not_before) for path in paths}
-        self._cursors = cursors = {path: cursor for path, (cursor, _) in followed.items()}
+        known = self._dormant | self._cursors
+        followed = {path: follow(path, known.get(path), not_before) for path in paths}
+        self._cursors = {path: cursor for path, (cursor, _) in followed.items()}
+        self._dormant = {path: cursor for path, cursor in self._dormant.items() if path not in followed}
+        cursors = without_rotated(self._cursors, self._first_names)
         if not self._folder:
             chosen = next(iter(cursors), None)
         elif look.session:
@@ -160,6 +186,8 @@ class TranscriptSensor:
             chosen = by_succession(_likely(cursors, look.pids), history)
         if chosen is None:
             return None, News()
+        if self._folder and (inode := cursors[chosen].inode) not in self._first_names:
+            self._first_names = dict([*self._first_names.items(), (inode, chosen)][-MOST_CANDIDATES:])
         news = followed[chosen][1]
         if self._path in followed and self._path != chosen:
             # The daemon has moved to a new file: what it last wrote in the old one still counts.
