@@ -76,6 +76,30 @@ def test_a_crash_before_the_head_moves_is_ignored_then_removed(filled, monkeypat
     assert "Next." in ok("boot")
 
 
+@pytest.mark.parametrize(
+    ("added", "line"),
+    [
+        (lambda lines: lines[-1], 6),
+        (lambda lines: lines[0], 6),
+        (lambda lines: b'{"text": "Planted."}\n', 6),
+        (lambda lines: b'\n\n{"text": "Planted."}\r\n', 8),
+    ],
+    ids=["last repeated", "first repeated", "typed", "typed after blank lines"],
+)
+def test_a_whole_line_added_by_hand_is_not_taken_for_a_crash(filled, added, line):
+    path = layout.ledger_path(filled, "lessons")
+    before = path.read_bytes()
+    path.write_bytes(before + added(before.splitlines(keepends=True)))
+
+    for command in (["boot"], ["lesson", "add", "Next."], ["corpus", "seal"]):
+        refused = run(*command)
+        assert refused.returncode == 1
+        assert f"lessons.jsonl:{line}: line {line} was added by hand" in refused.stderr
+    ok("corpus", "repair", "--yes")
+    assert path.read_bytes() == before
+    ok("boot")
+
+
 def test_an_append_is_synced_before_its_head_moves(home, monkeypatch):
     events, real_fsync, real_replace = [], os.fsync, os.replace
     ledger_inode = layout.ledger_path(home, "lessons").stat().st_ino

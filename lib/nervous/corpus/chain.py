@@ -59,6 +59,14 @@ def encode(fields: Fields, previous_hash: str) -> tuple[bytes, str]:
     return body + _HASH_KEY + own_hash.encode() + b'"}\n', own_hash
 
 
+def is_object(line: bytes) -> bool:
+    """Whether a line is a whole JSON object, which a torn one never is."""
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def decode(line: bytes, path: Path, number: int) -> dict[str, Any]:
     """The fields of a line that matches its own hash."""
     try:

@@ -24,6 +24,7 @@ from nervous.times import format_time
 
 LIMIT_BYTES = 256 << 20
 LOCK_WAIT_S = 60
+_TAIL_LINES = 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def read(home: Home, name: str, seal: Manifest | None) -> Ledger:
     entries = _verify(path, raw, head, seal.ledgers[name] if seal else None, signed=bool(seal and seal.signature))
     tail = raw[head.size_bytes :]
     if tail and heads.read(home, name) == head:  # Otherwise the tail is only what writers have added since.
-        _refuse_long_tail(path, tail, head)
+        _refuse_foreign_tail(path, tail, head)
     return Ledger(head, entries, tail)
 
 
@@ -79,12 +80,19 @@ def _begins_with(raw: bytes, head: Head) -> bool:
     return len(raw) >= head.size_bytes and sha256(memoryview(raw)[: head.size_bytes]).hexdigest() == head.sha256
 
 
-def _refuse_long_tail(path: Path, tail: bytes, head: Head) -> None:
-    """One append leaves one entry at most. More were acknowledged somewhere, and must not be dropped as a crash."""
-    if not head.batch_open and len(chain.intact(tail.split(b"\n", 2)[:2], path)) > 1:
+def _refuse_foreign_tail(path: Path, tail: bytes, head: Head) -> None:
+    """One append leaves the next entry or a ruin of it. Anything more must not be dropped as a crash."""
+    if head.batch_open:
+        return
+    lines = tail.split(b"\n", _TAIL_LINES)[:_TAIL_LINES]
+    if len(chain.intact(lines, path)) > 1:
         line = head.entries + 1
         what = f"entries from line {line} on were not appended in this home, or its recorded head is out of date"
         raise damage(path, line, what, "Run `nervous corpus repair` to take them in, or remove them.")
+    for number, whole in enumerate(lines[: tail.count(b"\n")], head.entries + 1):
+        if chain.is_object(whole) and [entry.get("prev") for entry in chain.intact([whole], path)] != [head.hash]:
+            what = f"line {number} was added by hand: no command or crash leaves such a line"
+            raise damage(path, number, what, "Remove the line, or run `nervous corpus repair`.")
 
 
 def set_aside_path(home: Home, name: str) -> Path:
@@ -117,7 +125,7 @@ class Writer:
             self.entries()  # The slow way, which names the line.
             raise damage(self._path, 1, "the ledger changed while it was being read")
         self._tail = bytes(raw[head.size_bytes :])
-        _refuse_long_tail(self._path, self._tail, head)
+        _refuse_foreign_tail(self._path, self._tail, head)
 
     def _ends_at_head(self, content: bytes) -> bool:
         head = self._head
