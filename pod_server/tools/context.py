@@ -124,7 +124,11 @@ def unlink_resource(
     pod: Pod,
     key: Key,
     resource_id: Annotated[
-        str | None, Arg("Its resource_id, url, path or name.", aliases=("resource_name", "name", "url"))
+        str | None,
+        Arg(
+            "Its resource_id, url, path, project_id or name.",
+            aliases=("resource_name", "name", "url", "path", "project_id"),
+        ),
     ] = None,
     resource: Annotated[Json | None, Arg("Or the resource as it was attached.")] = None,
     signal_type: LookupType = None,

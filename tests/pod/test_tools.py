@@ -224,6 +224,13 @@ def test_a_services_history_is_its_changes(full):
     assert [each["status_data"] for each in (service, *service["history"])] == [{"up": True}, {"up": False}]
 
 
+@pytest.mark.parametrize("field", ["url", "path", "project_id", "name"])
+def test_a_resource_is_detached_by_the_field_that_named_it(full, field):
+    full.link_resource(key="python", resource_type="file", resource={field: "guide"})
+    full.unlink_resource(key="python", **{field: "guide"})
+    assert [each["resource_id"] for each in full.get_resources(key="python")["resources"]] == ["shop/backend"]
+
+
 def test_resources_attach_once_and_detach(full):
     for note in ("first", "second"):
         full.link_resource(key="python", resource_type="url", resource={"url": "file:///guide", "note": note})
