@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 
 import pytest
 
@@ -20,6 +21,15 @@ def test_apprise_gets_the_text_as_it_is_with_the_host_and_the_next_command(recei
     (request,) = receiver.taken
     assert request.json["title"] == f"[{body['host']}] bot is FROZEN"
     assert request.json["message"] == f"{HOSTILE}\nNext: nervous incident show 3"
+
+
+@pytest.mark.parametrize("kind, scheme", [("url", "json"), ("alertmanager", "http")])
+def test_a_sender_that_outlives_the_supervisor_leaves_the_page_to_the_next(receiver, tmp_path, kind, scheme):
+    pager = Pager(kind, f"{scheme}://{receiver.address}", tmp_path)
+    with subprocess.Popen(pagers.command_of(pager), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sender:
+        sender.stdout.close()
+        sender.stdin.write(pagers.input_for(pager, PAGE.as_json()))
+    assert not receiver.taken
 
 
 def test_a_page_that_arrives_late_says_so(receiver, tmp_path):

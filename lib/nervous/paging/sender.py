@@ -2,7 +2,9 @@
 
 import json
 import os
+import select
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,12 +23,22 @@ def serve(send: Callable[[Job], None], requests_for: Callable[[Job], list[Reques
     if "--as-curl" in sys.argv:
         sys.stdout.buffer.write("next\n".join(map(_as_curl, requests_for(job))).encode())
         return
+    _exit_if_unheard(0)
+    threading.Thread(target=_exit_if_unheard, args=(None,), daemon=True).start()
     try:
         send(job)
     except (Refused, ValueError) as refusal:
         print(refusal, file=sys.stderr)
         sys.exit(os.EX_UNAVAILABLE)  # which tells the dead-man check that Python works, and curl would do no better
     print("sent")
+
+
+def _exit_if_unheard(wait_ms: int | None) -> None:
+    """Once whoever started us has gone, no one can note a delivery, and their successor sends the page again."""
+    output = select.poll()
+    output.register(sys.stdout, 0)  # a pipe with no reader is reported whatever the mask
+    if output.poll(wait_ms):
+        os._exit(os.EX_TEMPFAIL)
 
 
 def _as_curl(request: Request) -> str:
