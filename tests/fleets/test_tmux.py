@@ -189,6 +189,23 @@ def test_a_pipeline_is_ended_whole_but_only_with_a_start(fleet, tmux):
     assert not alive(bot.starts[0]) and pane_of(bot) == pane
 
 
+def test_a_start_that_calls_tmux_itself_is_refused_before_the_kill(fleet, tmux):
+    bot = tmux.bot("bot", "agents")
+    tmux.open("new-session", "-s", "agents", bot.command)
+    assert bot.pid
+    for start in ("tmux new-session -d -s agents 'cd bot && ./run'", "cd . && tmux -L x send-keys -t agents run Enter"):
+        fleet.edit("bot", start=start)
+        fleet.run("tick")
+        assert "must not call tmux" in fleet.run("doctor", check=False).stdout
+    watch_armed(fleet, bot)
+    refused = fleet.run("restart", "bot", check=False)
+    assert "must not call tmux" in refused.stdout + refused.stderr and alive(bot.starts[0])
+    fleet.edit("bot", start=f"tmux send-keys -R; {bot.command}")
+    fleet.cycles(2)
+    fleet.run("restart", "bot")
+    wait_for(lambda: len(bot.starts) == 2)
+
+
 def test_a_command_that_falls_back_to_a_shell_is_seen_to_have_died(fleet, tmux):
     bot = tmux.bot("bot", "agents")
     pane = tmux.open("new-session", "-s", "agents", f"{bot.command}; exec {shlex.join(SHELL)}")

@@ -38,7 +38,7 @@ ulimit -S -n "$3" 2> /dev/null
 exec /bin/sh -c "$4"
 """
 _SIMPLE_COMMAND = re.compile(r"(?!(?:exec|exit|cd|eval|source|trap|set|:|\.|!)(?:\s|$))(?!\w+=)(?:[^;&|(){}`\n]|>&)+")
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
+QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
 
 _children: set[subprocess.Popen[bytes]] = set()
 _latest: dict[str, subprocess.Popen[bytes]] = {}  # by daemon
@@ -78,7 +78,7 @@ def in_pane(daemon: Daemon) -> bool:
 
 def foreground(command: str) -> str:
     """With exec, the process that we know is the daemon and not a shell above it."""
-    return f"exec {command}" if _SIMPLE_COMMAND.fullmatch(_QUOTED.sub("x", command)) else command
+    return f"exec {command}" if _SIMPLE_COMMAND.fullmatch(QUOTED.sub("x", command)) else command
 
 
 def environment(home: Home, daemon: Daemon) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -34,6 +35,10 @@ SETTLE_S = 5
 _POLL_S = 0.05
 # tmux and the shell set these afresh for whatever they start.
 _PER_PANE = frozenset({"TMUX", "TMUX_PANE", "PWD", "OLDPWD", "SHLVL", "_", "COLUMNS", "LINES"})
+# A `start` whose last command has tmux run the daemon. Inside the pane, that would fail or start it elsewhere.
+_THROUGH_TMUX = re.compile(
+    r"(?:^|[;&|\n])\s*(?:exec\s+)?(?:\S*/)?tmux\s+(?:-[LSf]\s*\S+\s+|-\w+\s+)*(?:new|send|respawn|split)[^;&|\n]*\s*$"
+)
 # Its standard input is the daemon's lock. If we die it holds that until the pane's shell has taken up the script,
 # so whoever takes over finds the daemon started, or finds no script left to start it twice.
 _ERRAND = """
@@ -55,6 +60,8 @@ def check(home: Home, daemon: Daemon) -> None:
         if last is None:
             raise NervousError("it has not been seen running, so its command is not known: add `start`")
         check_repeatable(last, str(daemon.cwd or last.cwd))
+    elif _THROUGH_TMUX.search(launch.QUOTED.sub("x", daemon.start)):
+        raise NervousError("`start` is run inside its pane, so it must not call tmux: give the daemon's own command")
 
 
 def check_repeatable(last: seat.Seat, cwd: str) -> None:
