@@ -17,6 +17,7 @@ from nervous.home import Home
 from nervous.store import audit, status
 from nervous.store.database import Store
 from nervous.store.history import History
+from nervous.supervisor import spill
 from tests.support.tools import NERVOUS, TOOL_PATH, tool, wait_for
 
 DAEMONS = Path(__file__).with_name("daemons")
@@ -104,6 +105,7 @@ class Fleet:
         for child in self.children:
             child.kill()
             child.wait()
+        spill.remove(self.home)
 
     def processes(self):
         return running_for(self.root)
