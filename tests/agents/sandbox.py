@@ -5,9 +5,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.support.fleet import Fleet
+from tests.support.namespaces import first_pid, unshare
 from tests.support.tools import NERVOUS, ROOT, tool
 
 # Both agents put sockets under /tmp whatever TMPDIR says, so they get their own, with our two folders bound into it.
@@ -43,18 +42,10 @@ class Sandbox:
         }
         user = ["--user", "--map-root-user"] if os.geteuid() else []
         namespaces = [tool("unshare"), *user, "--pid", "--net", "--mount-proc", "--kill-child"]
-        self._unshare = subprocess.Popen(
-            [*namespaces, "/bin/bash", "-c", FIRST_PROCESS, tool("ip"), folder, ROOT],
-            env=self.environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
+        self._unshare = unshare(
+            [*namespaces, "/bin/bash", "-c", FIRST_PROCESS, tool("ip"), folder, ROOT], self.environment
         )
-        if (said := self._unshare.stdout.readline()) != "ready\n":
-            self.close()
-            pytest.skip(f"namespaces cannot be made here, and the agents are never run without them: {said}")
-        init = Path(f"/proc/{self._unshare.pid}/task/{self._unshare.pid}/children").read_text().split()[0]
+        init = first_pid(self._unshare, self.close, "the agents")
         as_user = ["--user", "--preserve-credentials"] if user else []
         self.enter = [tool("nsenter"), "--target", init, *as_user, "--pid", "--net", "--mount", "env", "-C", self.work]
 

@@ -22,6 +22,7 @@ import pytest
 from nervous.host import parse_stat
 from tests.support.fleet import Fleet
 from tests.support.model import Model
+from tests.support.namespaces import first_pid, unshare
 from tests.support.tools import TOOL_PATH, tool, wait_for
 
 RUNTIME_DIR = "/run/user/0"
@@ -64,18 +65,8 @@ class Host:
         self._children = []
         self._cgroup = _make_cgroup()
         first = ["--kill-child", "/bin/bash", "-c", _FIRST_PROCESS, self._passwd()]
-        self._unshare = subprocess.Popen(
-            ["/bin/sh", "-c", _JOIN_CGROUP, self._cgroup, *namespaces, *first],
-            env=self.environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        if (said := self._unshare.stdout.readline()) != "ready\n":
-            self.close()
-            pytest.skip(f"namespaces cannot be made here, and systemd and cron are never run without them: {said}")
-        self._init = Path(f"/proc/{self._unshare.pid}/task/{self._unshare.pid}/children").read_text().split()[0]
+        self._unshare = unshare(["/bin/sh", "-c", _JOIN_CGROUP, self._cgroup, *namespaces, *first], self.environment)
+        self._init = first_pid(self._unshare, self.close, "systemd and cron")
         self._nsenter = [nsenter, "--target", self._init, "--pid", "--net", "--mount", "--cgroup"]
         self.enter = self._entering("session")  # words to put before a command, to run it in there
 
