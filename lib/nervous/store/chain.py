@@ -5,11 +5,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nervous.errors import NervousError
+from nervous.redact import REDACTED
 from nervous.store import audit
 from nervous.store.codec import encode
 from nervous.store.database import Store
-
-REDACTED = "[redacted]"
 
 
 class Verdict(NamedTuple):
