@@ -3,7 +3,7 @@
 import random
 import string
 
-from nervous.corpus import ledger
+from nervous.corpus.ledgers import ledger
 
 _PARTS = [
     "scheduler",

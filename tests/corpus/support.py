@@ -10,7 +10,8 @@ from click.testing import CliRunner
 from nervous.cli import root
 from nervous.common.errors import NervousError
 from nervous.common.home import DATA, Home
-from nervous.corpus import layout, lessons, starter
+from nervous.corpus import layout, starter
+from nervous.corpus.ledgers import lessons
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
 from tests.support.tools import NERVOUS, tool

@@ -10,10 +10,11 @@ import sys
 import pytest
 
 from nervous.common.home import Home
-from nervous.corpus import layout, lessons, starter, verification
+from nervous.corpus import layout, starter, verification
 from nervous.corpus.findings import findings
+from nervous.corpus.ledgers import lessons
 from nervous.corpus.problems import AuditFailed
-from nervous.corpus.seal_check import rulebook_problem
+from nervous.corpus.seal.seal_check import rulebook_problem
 from tests.corpus.support import as_json, edit_lines, fill, logged, new_home, ok, pages, refused, run, section
 from tests.support.tools import NERVOUS, tool
 

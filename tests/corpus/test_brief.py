@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from nervous.corpus import layout
-from nervous.corpus.quoting import quoted
+from nervous.corpus.brief.quoting import quoted
 from nervous.reflex.store import audit, journal
 from nervous.reflex.store.database import Store
 from tests.corpus.support import ok

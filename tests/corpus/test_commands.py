@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from nervous.corpus import ledger
+from nervous.corpus.ledgers import ledger
 from tests.corpus.support import as_json, ok, refused, section
 from tests.support.tools import ROOT
 

@@ -10,8 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nervous.corpus import brief, chain, heads, layout, ledger, recent, repair, verification
+from nervous.corpus import layout, recent, verification
+from nervous.corpus.brief import brief
+from nervous.corpus.ledgers import chain, heads, ledger
 from nervous.corpus.problems import AuditFailed
+from nervous.corpus.seal import repair
 from tests.corpus.support import answers, ok
 
 ODD_VALUES = [None, True, -1, 0, 1, 2, 10**30, 0.5, 1e308, "", "x", "\ud800", "\0", "9999-12-31", "0001-01-01", [], {}]

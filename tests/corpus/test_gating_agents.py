@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from nervous.corpus import lessons
+from nervous.corpus.ledgers import lessons
 from tests.agents.agents import PORT, ClaudeCode, Codex
 from tests.agents.sandbox import Sandbox
 from tests.corpus.archives import add_archive, pattern_names

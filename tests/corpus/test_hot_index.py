@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nervous.corpus import hot_index, layout, tokens
-from nervous.corpus.lessons import Lesson
+from nervous.corpus import layout
+from nervous.corpus.brief import hot_index, tokens
+from nervous.corpus.ledgers.lessons import Lesson
 from nervous.corpus.refresh import refresh
 from tests.corpus import archives, tokenizer
 from tests.corpus.support import new_home, ok, refused

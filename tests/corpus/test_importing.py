@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nervous.common.errors import NervousError
-from nervous.corpus import importing
+from nervous.corpus.learning import importing
 from tests.corpus.support import as_json, ok
 
 NOTES = """\

@@ -8,13 +8,14 @@ import pytest
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.corpus import heads, layout, ledger, lessons, verification
+from nervous.corpus import layout, verification
+from nervous.corpus.ledgers import heads, ledger, lessons
 from tests.corpus.support import ok, run
 from tests.support.tools import wait_for
 
 WRITER = """
 import itertools, os, sys, time
-from nervous.corpus import ledger
+from nervous.corpus.ledgers import ledger
 from nervous.common.home import Home
 
 for number in itertools.count():

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from nervous.corpus import layout, ledger
+from nervous.corpus import layout
+from nervous.corpus.ledgers import ledger
 from tests.corpus.support import edit_lines, section
 from tests.support.tools import NERVOUS
 

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from nervous.corpus import brief, layout, verification
+from nervous.corpus import layout, verification
+from nervous.corpus.brief import brief
 from nervous.corpus.recent import Recent
 from tests.corpus.archives import add_archive, pattern_names
 from tests.corpus.support import ok, refused, run, section

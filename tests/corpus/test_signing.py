@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from nervous.corpus import layout, ledger
+from nervous.corpus import layout
 from nervous.corpus.findings import findings
+from nervous.corpus.ledgers import ledger
 from tests.corpus.archives import add_archive
 from tests.corpus.support import as_json, edit_lines, logged, new_key, ok, pages, refused, rewrite_chain, run, section
 

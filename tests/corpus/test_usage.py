@@ -5,11 +5,12 @@ import shutil
 import pytest
 
 from nervous.common.home import Home
-from nervous.corpus import layout, repair, usage, verification
+from nervous.corpus import layout, usage, verification
 from nervous.corpus.findings import findings
 from nervous.corpus.problems import AuditFailed
 from nervous.corpus.refresh import refresh
-from nervous.corpus.seal_check import rulebook_problem
+from nervous.corpus.seal import repair
+from nervous.corpus.seal.seal_check import rulebook_problem
 from tests.corpus.support import logged, ok, pages, refused
 from tests.support.tools import ROOT
 

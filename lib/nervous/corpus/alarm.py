@@ -11,7 +11,7 @@ from nervous.common.errors import NervousError
 from nervous.common.files import locked, read_text, write_atomically
 from nervous.common.home import Home
 from nervous.corpus.problems import AuditFailed
-from nervous.corpus.seal_check import rulebook_problem
+from nervous.corpus.seal.seal_check import rulebook_problem
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import STORE_ERRORS, Store
 

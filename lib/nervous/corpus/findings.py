@@ -8,8 +8,8 @@ from typing import Literal
 from nervous.common.home import Home
 from nervous.corpus import layout, verification
 from nervous.corpus.problems import AuditFailed
-from nervous.corpus.seal import Level
-from nervous.corpus.seal_check import rulebook_problem
+from nervous.corpus.seal.seal import Level
+from nervous.corpus.seal.seal_check import rulebook_problem
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from contextlib import suppress
 from nervous.common.errors import NervousError
 from nervous.common.files import read_text, write_atomically
 from nervous.common.home import Home
-from nervous.corpus import alarm, drafts, hot_index, layout, usage, verification
+from nervous.corpus import alarm, layout, usage, verification
+from nervous.corpus.brief import hot_index
+from nervous.corpus.learning import drafts
 from nervous.corpus.problems import AuditFailed
 from nervous.corpus.verification import Corpus
 from nervous.reflex.store import incidents

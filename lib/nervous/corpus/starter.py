@@ -5,9 +5,11 @@ import shutil
 
 from nervous.common.files import locked, read_bytes, write_atomically
 from nervous.common.home import DATA, Home
-from nervous.corpus import heads, layout, seal, usage
-from nervous.corpus.heads import Head
-from nervous.corpus.manifest import SealedLedger
+from nervous.corpus import layout, usage
+from nervous.corpus.ledgers import heads
+from nervous.corpus.ledgers.heads import Head
+from nervous.corpus.ledgers.manifest import SealedLedger
+from nervous.corpus.seal import seal
 
 
 def install(home: Home) -> bool:

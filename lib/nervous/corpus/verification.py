@@ -4,29 +4,18 @@ from dataclasses import dataclass
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.corpus import (
-    beliefs,
-    decisions,
-    documents,
-    hypotheses,
-    layout,
-    ledger,
-    lessons,
-    manifest,
-    memory,
-    predictions,
-    seal,
-    usage,
-)
-from nervous.corpus.beliefs import Belief
-from nervous.corpus.chain import Entry
-from nervous.corpus.decisions import Decision
-from nervous.corpus.hypotheses import Hypothesis
-from nervous.corpus.lessons import Lesson, Retraction
+from nervous.corpus import layout, memory, usage
+from nervous.corpus.ledgers import beliefs, decisions, hypotheses, ledger, lessons, manifest, predictions
+from nervous.corpus.ledgers.beliefs import Belief
+from nervous.corpus.ledgers.chain import Entry
+from nervous.corpus.ledgers.decisions import Decision
+from nervous.corpus.ledgers.hypotheses import Hypothesis
+from nervous.corpus.ledgers.lessons import Lesson, Retraction
+from nervous.corpus.ledgers.predictions import Prediction
 from nervous.corpus.memory import Note
-from nervous.corpus.predictions import Prediction
 from nervous.corpus.problems import AuditFailed, damage
-from nervous.corpus.seal import Seal
+from nervous.corpus.seal import documents, seal
+from nervous.corpus.seal.seal import Seal
 
 
 @dataclass(frozen=True)

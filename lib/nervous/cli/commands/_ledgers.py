@@ -14,7 +14,7 @@ from nervous.common.home import Home
 from nervous.common.text import one_line
 
 if TYPE_CHECKING:
-    from nervous.corpus.chain import Entry
+    from nervous.corpus.ledgers.chain import Entry
 
 
 class GroupWithSynonyms(click.Group):
@@ -52,7 +52,8 @@ def either(option: str | None, argument: str | None, flag: str) -> str:
 
 def text_or_stdin(text: str) -> str:
     """An entry's text. If the ledger is going to redact a secret from it, this says so."""
-    from nervous.corpus import inputs, secrets
+    from nervous.corpus import secrets
+    from nervous.corpus.ledgers import inputs
 
     text = _read_stdin() if text == "-" else text
     if len(text) <= inputs.TEXT_LIMIT_CHARACTERS and secrets.redact(text) != text:

@@ -27,7 +27,7 @@ def add(
     as_json: bool,
 ) -> None:
     """Record a belief."""
-    from nervous.corpus import beliefs, inputs
+    from nervous.corpus.ledgers import beliefs, inputs
 
     text, held = shared.text_or_stdin(text), shared.either(probability, bare_probability, "--probability")
     belief_id = beliefs.add(Home.existing(), text, held, author=inputs.author(author), evidence=evidence)
@@ -57,7 +57,7 @@ def revise(
     as_json: bool,
 ) -> None:
     """Move a belief's probability. Its history is kept."""
-    from nervous.corpus import beliefs, inputs
+    from nervous.corpus.ledgers import beliefs, inputs
 
     if probability or bare_probability:
         probability = shared.either(probability, bare_probability, "--probability")
@@ -76,7 +76,7 @@ def revise(
 @json_option
 def list_beliefs(as_json: bool) -> None:
     """List beliefs, each at its latest probability."""
-    from nervous.corpus import beliefs
+    from nervous.corpus.ledgers import beliefs
 
     def row(one: beliefs.Belief) -> tuple[object, ...]:
         sealed = "" if one.sealed_probability is None else f" (unsealed; sealed at {one.sealed_probability:g})"
@@ -91,7 +91,7 @@ def list_beliefs(as_json: bool) -> None:
 @json_option
 def show(number: int, as_json: bool) -> None:
     """Show one belief, with every revision and its evidence."""
-    from nervous.corpus import beliefs, inputs
+    from nervous.corpus.ledgers import beliefs, inputs
 
     belief = inputs.find(beliefs.fold(shared.verified(beliefs.LEDGER)), number, "belief")
     shared.print_record(belief, as_json)

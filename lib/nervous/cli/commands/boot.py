@@ -29,7 +29,8 @@ def command(daemon: str | None, max_chars: int | None, also_print: bool, quiet: 
     """
     gc.disable()  # Collection only slows the reading of a large ledger, and this process ends soon.
     click.get_current_context().call_on_close(gc.enable)
-    from nervous.corpus import gate, inputs
+    from nervous.corpus.brief import gate
+    from nervous.corpus.ledgers import inputs
 
     home, daemon = Home.existing(), inputs.name(daemon, "daemon's name") or None
     brief = gate.boot(home, daemon, max_chars)

@@ -29,8 +29,10 @@ def seal(key: Path | None) -> None:
 
     Without --key the seal is by hash. A damaged ledger is refused. `nervous corpus diff` shows what would be sealed.
     """
-    from nervous.corpus import alarm, drafts, inputs
-    from nervous.corpus.seal import make
+    from nervous.corpus import alarm
+    from nervous.corpus.learning import drafts
+    from nervous.corpus.ledgers import inputs
+    from nervous.corpus.seal.seal import make
 
     inputs.require_person("seal the corpus")
     home = Home.existing()
@@ -82,7 +84,8 @@ def verify(as_json: bool) -> None:
 )
 def index(tokens: int | None) -> None:
     """Print the hot index of lessons, from the verified ledger."""
-    from nervous.corpus import hot_index, verification
+    from nervous.corpus import verification
+    from nervous.corpus.brief import hot_index
 
     click.echo(hot_index.of(verification.verify(Home.existing()), tokens).encode(), nl=False)
 
@@ -90,7 +93,7 @@ def index(tokens: int | None) -> None:
 @command.command()
 def diff() -> None:
     """Show what has changed or been appended since the seal."""
-    from nervous.corpus.repair import differences
+    from nervous.corpus.seal.repair import differences
 
     for line in list(differences(Home.existing())) or ["No sealed file has changed, and nothing has been appended."]:
         say(line)
@@ -103,7 +106,8 @@ def restore(files: tuple[str, ...]) -> None:
 
     Changed and planted files are moved to set-aside/ in the home. With no FILE, every one that differs is restored.
     """
-    from nervous.corpus import inputs, repair
+    from nervous.corpus.ledgers import inputs
+    from nervous.corpus.seal import repair
 
     inputs.require_person("restore the corpus")
     home = Home.existing()
@@ -122,8 +126,9 @@ def repair_ledgers(key: Path | None, yes: bool) -> None:
     It says first which entries would be lost: git or a backup may still have them. The damaged file is kept in
     set-aside/ in the home. Nothing new is sealed, and under a signed seal it needs --key.
     """
-    from nervous.corpus import inputs, repair
-    from nervous.corpus.seal import require_key
+    from nervous.corpus.ledgers import inputs
+    from nervous.corpus.seal import repair
+    from nervous.corpus.seal.seal import require_key
 
     inputs.require_person("repair the corpus")
     home = Home.existing()
@@ -148,7 +153,8 @@ def repair_ledgers(key: Path | None, yes: bool) -> None:
 
 
 def _log(home: Home, kind: str, reason: str, **data: object) -> None:
-    from nervous.corpus import alarm, inputs
+    from nervous.corpus import alarm
+    from nervous.corpus.ledgers import inputs
 
     if why := alarm.log(home, kind, {"by": inputs.author(), "reason": reason, **data}):
         warn(f"That is done, but it could not be put in the audit log: {why}")

@@ -18,7 +18,7 @@ def command() -> None:
 @json_option
 def add(text: str, why: str | None, supersedes: int | None, author: str | None, as_json: bool) -> None:
     """Record a decision."""
-    from nervous.corpus import decisions, inputs
+    from nervous.corpus.ledgers import decisions, inputs
 
     text, author = shared.text_or_stdin(text), inputs.author(author)
     decision_id = decisions.add(Home.existing(), text, why=why, author=author, supersedes=supersedes)
@@ -30,7 +30,7 @@ def add(text: str, why: str | None, supersedes: int | None, author: str | None, 
 @json_option
 def list_decisions(everything: bool, as_json: bool) -> None:
     """List decisions, oldest first."""
-    from nervous.corpus import decisions
+    from nervous.corpus.ledgers import decisions
 
     def row(one: decisions.Decision) -> tuple[object, ...]:
         return one.id, one.time[:10], one.author, shared.standing(one) + one.text + (one.why and f" Why: {one.why}")
@@ -44,6 +44,6 @@ def list_decisions(everything: bool, as_json: bool) -> None:
 @json_option
 def show(number: int, as_json: bool) -> None:
     """Show one decision whole."""
-    from nervous.corpus import decisions, inputs
+    from nervous.corpus.ledgers import decisions, inputs
 
     shared.print_record(inputs.find(decisions.fold(shared.verified(decisions.LEDGER)), number, "decision"), as_json)

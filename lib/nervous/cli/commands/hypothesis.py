@@ -28,7 +28,7 @@ def command() -> None:
 @json_option
 def add(claim: str, kill_criterion: str, question: str | None, author: str | None, as_json: bool) -> None:
     """Put a claim under test."""
-    from nervous.corpus import hypotheses, inputs
+    from nervous.corpus.ledgers import hypotheses, inputs
 
     claim, author = shared.text_or_stdin(claim), inputs.author(author)
     added = hypotheses.add(Home.existing(), claim, kill_criterion=kill_criterion, question=question, author=author)
@@ -46,7 +46,7 @@ def close(
     number: int, bare_result: str | None, result: str | None, evidence: str, author: str | None, as_json: bool
 ) -> None:
     """Record the result, once, and free the question."""
-    from nervous.corpus import hypotheses, inputs
+    from nervous.corpus.ledgers import hypotheses, inputs
 
     status = hypotheses.parse_result(shared.either(result, bare_result, "--result"))
     tested = hypotheses.close(Home.existing(), number, status, evidence=evidence, author=inputs.author(author))
@@ -59,7 +59,7 @@ def close(
 @json_option
 def list_hypotheses(only_open: bool, as_json: bool) -> None:
     """List hypotheses, oldest first."""
-    from nervous.corpus import hypotheses
+    from nervous.corpus.ledgers import hypotheses
 
     def row(one: hypotheses.Hypothesis) -> tuple[object, ...]:
         status = f"{one.status} (unsealed)" if one.result_unsealed else one.status
@@ -75,7 +75,7 @@ def list_hypotheses(only_open: bool, as_json: bool) -> None:
 @json_option
 def show(number: int, as_json: bool) -> None:
     """Show one hypothesis whole."""
-    from nervous.corpus import hypotheses, inputs
+    from nervous.corpus.ledgers import hypotheses, inputs
 
     found = hypotheses.fold(shared.verified(hypotheses.LEDGER))
     shared.print_record(inputs.find(found, number, "hypothesis"), as_json)

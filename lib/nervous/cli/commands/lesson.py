@@ -14,8 +14,8 @@ from nervous.common.errors import NervousError
 from nervous.common.home import Home
 
 if TYPE_CHECKING:
-    from nervous.corpus.importing import Candidate
-    from nervous.corpus.lessons import Lesson
+    from nervous.corpus.learning.importing import Candidate
+    from nervous.corpus.ledgers.lessons import Lesson
 
 pattern_option = click.option("--pattern", metavar="NAME", help="The kind of failure, such as no-timeout.")
 SYNONYMS = {"find": "search", "correct": "edit", "supersede": "edit", "retract": "reject", "approve": "accept"}
@@ -51,7 +51,8 @@ def add(
 
     A duplicate is pointed out and not added again. Passwords and keys are redacted.
     """
-    from nervous.corpus import inputs, recording
+    from nervous.corpus.learning import recording
+    from nervous.corpus.ledgers import inputs
 
     recorded = recording.record(
         Home.existing(),
@@ -79,7 +80,7 @@ def add(
 @json_option
 def list_lessons(pattern: str | None, drafts: bool, limit: int | None, everything: bool, as_json: bool) -> None:
     """List lessons, oldest first."""
-    from nervous.corpus.lessons import pattern_key
+    from nervous.corpus.ledgers.lessons import pattern_key
 
     chosen = [
         lesson
@@ -96,7 +97,7 @@ def list_lessons(pattern: str | None, drafts: bool, limit: int | None, everythin
 @json_option
 def search(words: tuple[str, ...], limit: int, everything: bool, as_json: bool) -> None:
     """Find lessons by their words or pattern, best first."""
-    from nervous.corpus.search import search
+    from nervous.corpus.learning.search import search
 
     found = search(_read(everything), " ".join(words))
     _print(found[:limit], as_json, "No lesson matches.")
@@ -109,7 +110,7 @@ def search(words: tuple[str, ...], limit: int, everything: bool, as_json: bool) 
 @json_option
 def show(number: int, as_json: bool) -> None:
     """Show one lesson whole, with its other versions."""
-    from nervous.corpus import inputs, lessons
+    from nervous.corpus.ledgers import inputs, lessons
 
     entries = shared.verified(lessons.LEDGER)
     everything = lessons.fold(entries)
@@ -136,7 +137,7 @@ def accept(
     number: int, text: str | None, text_option: str | None, pattern: str | None, author: str | None, as_json: bool
 ) -> None:
     """Make a draft a lesson: as it stands, or in your own words."""
-    from nervous.corpus import inputs, lessons
+    from nervous.corpus.ledgers import inputs, lessons
 
     inputs.require_person("accept a draft")
     home, wording = Home.existing(), text or text_option
@@ -157,7 +158,7 @@ def edit(number: int, text: str | None, pattern: str | None, author: str | None,
 
     With neither TEXT nor --pattern, it opens your editor. The old entry stays in the ledger.
     """
-    from nervous.corpus import inputs, lessons
+    from nervous.corpus.ledgers import inputs, lessons
 
     home = Home.existing()
     if text is None:
@@ -178,7 +179,7 @@ def edit(number: int, text: str | None, pattern: str | None, author: str | None,
 @json_option
 def reject(number: int, why: str | None, author: str | None, as_json: bool) -> None:
     """Withdraw a draft or a lesson. The same hang is not drafted again."""
-    from nervous.corpus import inputs, lessons
+    from nervous.corpus.ledgers import inputs, lessons
 
     home = Home.existing()
     entry_id = lessons.retract(home, number, author=inputs.author(author), why=why, by_person=_by_person())
@@ -200,7 +201,8 @@ def import_markdown(
     A bullet that stands alone is a lesson. An entry with fields, a procedure, and a heading with its prose are each
     kept whole. A folder stands for its .md files. A second run adds nothing.
     """
-    from nervous.corpus import importing, inputs
+    from nervous.corpus.learning import importing
+    from nervous.corpus.ledgers import inputs
 
     home = Home.existing()
     found: list[importing.Candidate] = []
@@ -241,20 +243,20 @@ def _by_person() -> bool:
 
 
 def _publish(home: Home) -> None:
-    from nervous.corpus.drafts import publish_soon
+    from nervous.corpus.learning.drafts import publish_soon
 
     publish_soon(home)
 
 
 def _read(everything: bool) -> Sequence["Lesson"]:
-    from nervous.corpus import lessons
+    from nervous.corpus.ledgers import lessons
 
     found = lessons.fold(shared.verified(lessons.LEDGER))
     return found if everything else lessons.current(found)
 
 
 def _print(found: Sequence["Lesson"], as_json: bool, empty: str) -> None:
-    from nervous.corpus.lessons import gist
+    from nervous.corpus.ledgers.lessons import gist
 
     def row(lesson: "Lesson") -> tuple[object, ...]:
         return lesson.id, lesson.time[:10], lesson.pattern or "-", shared.standing(lesson) + gist(lesson.text)

@@ -29,7 +29,7 @@ def add(
     text: str, bare_probability: str | None, probability: str | None, due: str, author: str | None, as_json: bool
 ) -> None:
     """Record a forecast."""
-    from nervous.corpus import inputs, predictions
+    from nervous.corpus.ledgers import inputs, predictions
 
     text, chance = shared.text_or_stdin(text), shared.either(probability, bare_probability, "--probability")
     prediction_id = predictions.add(Home.existing(), text, chance, due, author=inputs.author(author))
@@ -54,7 +54,7 @@ def grade(
     as_json: bool,
 ) -> None:
     """Say whether it came true. A void one is counted, and left out of the score."""
-    from nervous.corpus import inputs, predictions
+    from nervous.corpus.ledgers import inputs, predictions
 
     result = predictions.parse_outcome(shared.either(outcome, bare_outcome, "--outcome"))
     predictions.grade(Home.existing(), number, result, author=inputs.author(author), note=note, regrade=regrade)
@@ -68,7 +68,7 @@ def grade(
 @json_option
 def list_predictions(due: bool, only_open: bool, author: str | None, as_json: bool) -> None:
     """List predictions, oldest first."""
-    from nervous.corpus import predictions
+    from nervous.corpus.ledgers import predictions
 
     def row(one: predictions.Prediction) -> tuple[object, ...]:
         state = one.outcome or ("due" if one.is_due(time.time()) else "open")
@@ -90,7 +90,7 @@ def list_predictions(due: bool, only_open: bool, author: str | None, as_json: bo
 @json_option
 def show(number: int, as_json: bool) -> None:
     """Show one prediction whole."""
-    from nervous.corpus import inputs, predictions
+    from nervous.corpus.ledgers import inputs, predictions
 
     found = predictions.fold(shared.verified(predictions.LEDGER))
     shared.print_record(inputs.find(found, number, "prediction"), as_json)
@@ -104,7 +104,7 @@ def score(author: str | None, as_json: bool) -> None:
 
     A Brier score of 0 is perfect, and always saying 50% scores 0.25.
     """
-    from nervous.corpus import calibration, predictions
+    from nervous.corpus.ledgers import calibration, predictions
 
     found = [one for one in predictions.fold(shared.verified(predictions.LEDGER)) if author in (None, one.author)]
     overall, authors = calibration.score(found, author), calibration.by_author(found)

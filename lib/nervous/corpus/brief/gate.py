@@ -13,7 +13,10 @@ from typing import NoReturn
 from nervous.common.files import write_atomically
 from nervous.common.home import Home
 from nervous.common.text import printable
-from nervous.corpus import alarm, brief, drafts, hot_index, layout, lessons, recent, usage, verification
+from nervous.corpus import alarm, layout, recent, usage, verification
+from nervous.corpus.brief import brief, hot_index
+from nervous.corpus.learning import drafts
+from nervous.corpus.ledgers import lessons
 from nervous.corpus.problems import AuditFailed
 from nervous.reflex.store.database import STORE_ERRORS
 

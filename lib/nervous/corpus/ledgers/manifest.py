@@ -9,8 +9,8 @@ from typing import Any
 
 from nervous.common.home import Home
 from nervous.corpus import layout
-from nervous.corpus.chain import Entry
-from nervous.corpus.heads import Head, versioned_json
+from nervous.corpus.ledgers.chain import Entry
+from nervous.corpus.ledgers.heads import Head, versioned_json
 from nervous.corpus.problems import AuditFailed, NewerFormat, damage, read_required
 
 MARK_LENGTH = 16

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nervous.common.errors import NervousError
-from nervous.corpus.chain import Entry
+from nervous.corpus.ledgers.chain import Entry
 
 
 def successors(entries: Sequence[Entry]) -> tuple[dict[int, int], dict[int, int]]:

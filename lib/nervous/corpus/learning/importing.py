@@ -10,9 +10,11 @@ from nervous.common.errors import NervousError
 from nervous.common.files import decode, read_text
 from nervous.common.home import Home
 from nervous.common.redact import REDACTED
-from nervous.corpus import inputs, ledger, lessons, outline, secrets, verification
-from nervous.corpus.chain import Entry
-from nervous.corpus.splitting import Splitter
+from nervous.corpus import secrets, verification
+from nervous.corpus.learning import outline
+from nervous.corpus.learning.splitting import Splitter
+from nervous.corpus.ledgers import inputs, ledger, lessons
+from nervous.corpus.ledgers.chain import Entry
 
 LIMIT_BYTES = 16 << 20
 

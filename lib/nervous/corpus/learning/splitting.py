@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from nervous.corpus.outline import Block, Kind, Section
+from nervous.corpus.learning.outline import Block, Kind, Section
 
 # The usual parts of one entry in a log of lessons, as sub-headings or as labels.
 _FIELD = (

@@ -6,16 +6,16 @@ from typing import TypeVar
 from nervous.common.errors import NervousError
 from nervous.common.text import printable
 from nervous.common.times import format_time
-from nervous.corpus import hot_index
-from nervous.corpus.beliefs import Belief
-from nervous.corpus.decisions import Decision
-from nervous.corpus.hypotheses import Hypothesis, Status
+from nervous.corpus.brief import hot_index
+from nervous.corpus.brief.quoting import marks, quoted
+from nervous.corpus.brief.shortening import first_lines, length, share
+from nervous.corpus.ledgers.beliefs import Belief
+from nervous.corpus.ledgers.decisions import Decision
+from nervous.corpus.ledgers.hypotheses import Hypothesis, Status
+from nervous.corpus.ledgers.predictions import Prediction
 from nervous.corpus.memory import Change, Note
-from nervous.corpus.predictions import Prediction
-from nervous.corpus.quoting import marks, quoted
 from nervous.corpus.recent import Recent, Restart
-from nervous.corpus.seal import Level, Seal
-from nervous.corpus.shortening import first_lines, length, share
+from nervous.corpus.seal.seal import Level, Seal
 from nervous.corpus.verification import Corpus
 from nervous.reflex.core.policy import State
 from nervous.reflex.store.incidents import Incident

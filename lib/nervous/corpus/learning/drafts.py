@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from nervous.common.home import Home
 from nervous.common.text import one_line, printable
-from nervous.corpus import ledger, lessons, recent, verification
-from nervous.corpus.chain import Fields
-from nervous.corpus.lessons import Lesson
+from nervous.corpus import recent, verification
+from nervous.corpus.ledgers import ledger, lessons
+from nervous.corpus.ledgers.chain import Fields
+from nervous.corpus.ledgers.lessons import Lesson
 from nervous.reflex.core.policy import State
 from nervous.reflex.store import incidents
 from nervous.reflex.store.database import STORE_ERRORS, Store

@@ -10,9 +10,11 @@ from nervous.common.errors import NervousError
 from nervous.common.files import locked, write_atomically
 from nervous.common.home import Home
 from nervous.common.times import format_time
-from nervous.corpus import chain, documents, heads, layout, ledger, manifest, memory
-from nervous.corpus.manifest import Manifest, SealedFile, SealedLedger
+from nervous.corpus import layout, memory
+from nervous.corpus.ledgers import chain, heads, ledger, manifest
+from nervous.corpus.ledgers.manifest import Manifest, SealedFile, SealedLedger
 from nervous.corpus.problems import RESTORE_LEDGER, AuditFailed, damage, read_required
+from nervous.corpus.seal import documents
 
 SIGN_AGAIN = "Check the corpus against git or a backup, then run `nervous corpus seal --key SSH_KEY`."
 
@@ -48,7 +50,7 @@ def check(home: Home, sealed: Manifest) -> Seal:
         return Seal(Level.HASH, sealed.time, None)
     if not sealed.signature:
         raise damage(path, 1, f"the seal has no signature, and {allowed} requires one", SIGN_AGAIN)
-    from nervous.corpus import signing
+    from nervous.corpus.seal import signing
 
     try:
         signer = signing.signer(sealed.signed_bytes, sealed.signature, allowed)
@@ -123,7 +125,7 @@ def signed(home: Home, new: Manifest, key: Path | None, warnings: list[str]) -> 
     body = new.encode()
     if key is None:
         return body, None
-    from nervous.corpus import signing
+    from nervous.corpus.seal import signing
 
     signature, allowed = signing.sign(body, key), layout.allowed_signers_path(home)
     line = f"operator {signing.public_key(signature)}"

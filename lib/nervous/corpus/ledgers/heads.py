@@ -9,7 +9,7 @@ from typing import Any
 from nervous.common.files import write_atomically
 from nervous.common.home import Home
 from nervous.corpus import layout
-from nervous.corpus.chain import GENESIS
+from nervous.corpus.ledgers.chain import GENESIS
 from nervous.corpus.problems import damage, newer_format, read_required
 
 _FIX = "Restore the whole home from a backup, or run `nervous corpus repair`."

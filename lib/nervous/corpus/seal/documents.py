@@ -11,7 +11,7 @@ from nervous.common.files import decode
 from nervous.common.home import Home
 from nervous.common.text import suggest
 from nervous.corpus import layout
-from nervous.corpus.manifest import Manifest
+from nervous.corpus.ledgers.manifest import Manifest
 from nervous.corpus.problems import AuditFailed, Problem, damage, read_required
 
 DEFAULT_INDEX_TOKENS = 4700

@@ -1,0 +1,1 @@
+"""How lessons are added, drafted, imported and found."""

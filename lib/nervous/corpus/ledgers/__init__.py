@@ -1,0 +1,1 @@
+"""The hash-chained ledgers, and what each one holds."""
