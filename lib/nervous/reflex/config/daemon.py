@@ -15,7 +15,7 @@ from nervous.reflex.config.endpoints import Endpoint, parse_endpoint
 from nervous.reflex.config.policy import make_policy
 from nervous.reflex.config.products import PRODUCTS
 from nervous.reflex.config.rulebook import THRESHOLDS, Rulebook, read_thresholds
-from nervous.reflex.core.policy import Policy, Remedy
+from nervous.reflex.core.policy import Policy, Remedy, Rerun, Signal
 from nervous.reflex.core.signs import SPELLINGS, Sign
 
 T = TypeVar("T")
@@ -48,7 +48,7 @@ _FORMS = {
 KEYS = frozenset(
     {*FoundBy, *THRESHOLDS, "job", "inbox", "pending_command", "pending_sql", "transcript", "signs", "helpers"}
     | {"restart", "restart_timeout", "cwd", "env_file", "grace", "tmux_socket", "model", "channels"}
-    | {"product", "resume", "keep_env", "loop"}
+    | {"product", "resume", "keep_env", "loop", "relay", "rerun", "mute"}
 )
 _WORK_KEYS = frozenset({"model", "inbox", "pending_command", "pending_sql", "transcript", "job"})
 
@@ -87,6 +87,11 @@ class Daemon(NamedTuple):
     resume: bool = False  # after a restart, resume its session or run its task again
     keep_env: bool = False  # start it with the environment of the process that was ended
     loop: str | None = None  # a pattern for each run, where `target` names the loop that starts the runs
+    channels_auto: bool = False  # also take the addresses that it has talked to without a break
+
+    @property
+    def watches_sockets(self) -> bool:
+        return self.policy.watches_calls or bool(self.channels) or self.channels_auto
 
 
 def read_daemon(name: str, node: Node, folder: Path, rulebook: Rulebook) -> Daemon:
@@ -103,63 +108,80 @@ def read_daemon(name: str, node: Node, folder: Path, rulebook: Rulebook) -> Daem
     def duration(key: str, default_s: float) -> float:
         return fields[key].parsed(parse_duration) if key in fields else default_s
 
-    def switch(key: str) -> bool:
-        return key in fields and fields[key].parsed(values.boolean)
-
     found_by, target = _process(node, fields, folder)
-    job = switch("job")
-    if "loop" in fields and (extra := fields.get("start") or fields.get("restart")):
-        extra.fail("a hung run is ended, and its loop starts the next. Remove this, or `loop`.")
-    if job and (extra := fields.get("start") or fields.get("restart")):
-        extra.fail("a job's frozen run is ended, never started. Remove this, or `job`.")
+    _refuse_conflicts(fields, found_by)
+    for item in fields["channels"].items() if "channels" in fields else ():
+        if not _is_auto(item) and item.parsed(parse_endpoint).port is None:
+            item.fail("a channel must be a network connection. Write it like tcp://irc.example.org:6697, or `auto`.")
+    if "model" in fields and not fields["model"].items():
+        fields["model"].fail("the list is empty. Write a URL like https://api.anthropic.com, or `auto`.")
+    helpers = tuple(map(_helper, fields["helpers"].items())) if "helpers" in fields else ()
+    return Daemon(
+        name,
+        folder,
+        found_by,
+        target,
+        _policy(fields, rulebook, found_by, has_helpers=bool(helpers)),
+        job=_switch(fields, "job"),
+        inbox=optional("inbox", path),
+        probes=tuple(_probe(key, fields[key], folder) for key in ("pending_command", "pending_sql") if key in fields),
+        transcript=optional("transcript", lambda value: str(path(value))),
+        helpers=helpers,
+        start=optional("start", read_command),
+        restart=optional("restart", read_command),
+        restart_timeout_s=duration("restart_timeout", COMMAND_TIMEOUT_S),
+        cwd=optional("cwd", path),
+        env_file=optional("env_file", path),
+        grace_s=duration("grace", GRACE_S),
+        tmux_socket=optional("tmux_socket", lambda value: str(path(value)) if "/" in value.text() else value.text()),
+        model=_endpoints(fields.get("model")),
+        model_auto=_has_auto(fields.get("model")),
+        channels=_endpoints(fields.get("channels")),
+        resume=_switch(fields, "resume"),
+        keep_env=_switch(fields, "keep_env"),
+        loop=optional("loop", _pattern),
+        channels_auto=_has_auto(fields.get("channels")),
+    )
+
+
+def _switch(fields: Mapping[str, Node], key: str) -> bool:
+    return key in fields and fields[key].parsed(values.boolean)
+
+
+def _refuse_conflicts(fields: Mapping[str, Node], found_by: FoundBy) -> None:
+    way_back = fields.get("start") or fields.get("restart")
+    if way_back and "loop" in fields:
+        way_back.fail("a hung run is ended, and its loop starts the next. Remove this, or `loop`.")
+    if way_back and _switch(fields, "job"):
+        way_back.fail("a job's frozen run is ended, never started. Remove this, or `job`.")
     if "start" in fields and "restart" in fields:
         fields["restart"].fail("give `start` if we are to end and start it, or `restart` if its manager is, not both.")
     if "start" in fields and found_by in (FoundBy.UNIT, FoundBy.CONTAINER):
         fields["start"].fail(f"a {found_by} is restarted by its own manager. Remove `start`, or use `restart`.")
     if "tmux_socket" in fields and found_by is not FoundBy.TMUX:
         fields["tmux_socket"].fail("this goes with `tmux: SESSION[:PANE]`. Add that, or remove this.")
+    if _switch(fields, "relay") and "model" not in fields:
+        fields["relay"].fail("the relay reaches only the daemon's `model`. Add `model: [https://api.anthropic.com]`.")
 
+
+def _policy(fields: Mapping[str, Node], rulebook: Rulebook, found_by: FoundBy, *, has_helpers: bool) -> Policy:
+    job = _switch(fields, "job")
     if job or "loop" in fields:
         remedy = Remedy.END
     elif "restart" in fields or found_by in (FoundBy.UNIT, FoundBy.CONTAINER):
         remedy = Remedy.MANAGER
     else:
         remedy = Remedy.START if "start" in fields or found_by is FoundBy.TMUX else Remedy.NONE
-    helpers = tuple(map(_helper, fields["helpers"].items())) if "helpers" in fields else ()
-    probes = tuple(_probe(key, fields[key], folder) for key in ("pending_command", "pending_sql") if key in fields)
-    model, channels = _endpoints(fields.get("model")), _endpoints(fields.get("channels"))
-    model_auto = "model" in fields and any(item.text().lower() == _AUTO for item in fields["model"].items())
-    for item in fields["channels"].items() if "channels" in fields else ():
-        if item.parsed(parse_endpoint).port is None:
-            item.fail("a channel must be a network connection. Write it like tcp://irc.example.org:6697.")
-    if "model" in fields and not (model or model_auto):
-        fields["model"].fail("the list is empty. Write a URL like https://api.anthropic.com, or `auto`.")
-    sees_work = job or not (_WORK_KEYS - {"job"}).isdisjoint(fields)
-    signs = read_signs(fields.get("signs")) + ((Sign.HELPERS,) if helpers else ())
-    return Daemon(
-        name,
-        folder,
-        found_by,
-        target,
-        make_policy(rulebook, tuple(read_thresholds(fields).items()), signs, remedy, sees_work, "model" in fields),
-        job,
-        optional("inbox", path),
-        probes,
-        optional("transcript", lambda value: str(path(value))),
-        helpers,
-        optional("start", read_command),
-        optional("restart", read_command),
-        duration("restart_timeout", COMMAND_TIMEOUT_S),
-        optional("cwd", path),
-        optional("env_file", path),
-        duration("grace", GRACE_S),
-        optional("tmux_socket", lambda value: str(path(value)) if "/" in value.text() else value.text()),
-        model,
-        model_auto,
-        channels,
-        switch("resume"),
-        switch("keep_env"),
-        optional("loop", _pattern),
+    return make_policy(
+        rulebook,
+        tuple(read_thresholds(fields).items()),
+        read_signs(fields.get("signs")) + ((Sign.HELPERS,) if has_helpers else ()),
+        remedy,
+        sees_work=job or not (_WORK_KEYS - {"job"}).isdisjoint(fields),
+        watches_calls="model" in fields,
+        relayed=_switch(fields, "relay"),
+        rerun=Rerun(fields["rerun"].choice(list(Rerun))) if "rerun" in fields else Rerun.ALWAYS,
+        muted=read_muted(fields.get("mute")),
     )
 
 
@@ -175,17 +197,34 @@ def _with_product(fields: dict[str, Node]) -> dict[str, Node]:
 
 def _endpoints(node: Node | None) -> tuple[Endpoint, ...]:
     items = node.items() if node else []
-    return tuple(dict.fromkeys(item.parsed(parse_endpoint) for item in items if item.text().lower() != _AUTO))
+    return tuple(dict.fromkeys(item.parsed(parse_endpoint) for item in items if not _is_auto(item)))
+
+
+def _is_auto(item: Node) -> bool:
+    return item.text().lower() == _AUTO
+
+
+def _has_auto(node: Node | None) -> bool:
+    return node is not None and any(map(_is_auto, node.items()))
+
+
+def _words(node: Node) -> list[Node]:
+    """A list, or words with commas or spaces between them."""
+    if isinstance(node.value, str):
+        return [Node(node.source, node.line, node.key, word) for word in node.value.replace(",", " ").split()]
+    return node.items()
+
+
+def read_muted(node: Node | None) -> tuple[Signal, ...]:
+    chosen = {item.choice(list(Signal)) for item in _words(node)} if node else set()
+    return tuple(signal for signal in Signal if signal in chosen)
 
 
 def read_signs(node: Node | None) -> tuple[Sign, ...]:
     """The signs of life that count. A reply always does."""
     if node is None:
         return (Sign.REPLY, Sign.CPU, Sign.TCP)
-    items = node.items()
-    if isinstance(node.value, str):
-        items = [Node(node.source, node.line, node.key, word) for word in node.value.replace(",", " ").split()]
-    chosen = {SPELLINGS[item.choice(SPELLINGS)] for item in items}
+    chosen = {SPELLINGS[item.choice(SPELLINGS)] for item in _words(node)}
     return tuple(sign for sign in Sign if sign in chosen or sign is Sign.REPLY)
 
 

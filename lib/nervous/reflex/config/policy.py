@@ -3,10 +3,11 @@
 import functools
 
 from nervous.reflex.config.rulebook import Rulebook
-from nervous.reflex.core.policy import HEALTHY, Branch, Policy, Remedy, Response, State, Thresholds
+from nervous.reflex.core.policy import HEALTHY, Branch, Policy, Remedy, Rerun, Response, Signal, State, Thresholds
 from nervous.reflex.core.signs import Sign
 
 _CALL_THRESHOLDS = ("pings_after_s", "ping_bytes", "cut_budget", "cut_grace_s")
+_RELAY_THRESHOLDS = ("hedge_after_s", "hedge_budget", "hold_for_s")
 
 
 @functools.lru_cache(maxsize=64)  # most of a fleet shares one policy
@@ -17,6 +18,9 @@ def make_policy(
     remedy: Remedy,
     sees_work: bool,
     watches_calls: bool = False,
+    relayed: bool = False,
+    rerun: Rerun = Rerun.ALWAYS,
+    muted: tuple[Signal, ...] = (),
 ) -> Policy:
     """Rules that cannot apply to this daemon are left out, so that editing them does not disarm it."""
     own = dict(overrides)
@@ -24,6 +28,8 @@ def make_policy(
         own.setdefault("pings_after_s", None)
     if not watches_calls:
         own |= {name: Thresholds._field_defaults[name] for name in _CALL_THRESHOLDS}
+    if not relayed:
+        own |= {name: Thresholds._field_defaults[name] for name in _RELAY_THRESHOLDS}
     thresholds = rulebook.thresholds._replace(**own)  # type: ignore[arg-type]
     branches = rulebook.branches(thresholds)
     if not watches_calls:
@@ -31,7 +37,8 @@ def make_policy(
             branch._replace(responses=tuple(each for each in branch.responses if each is not Response.CUT))
             for branch in branches
         )
-    return Policy(_with_memory_limit(branches, thresholds), thresholds, signs, remedy, sees_work, watches_calls)
+    branches = _with_memory_limit(branches, thresholds)
+    return Policy(branches, thresholds, signs, remedy, sees_work, watches_calls, relayed, rerun, muted)
 
 
 def _with_memory_limit(branches: tuple[Branch, ...], thresholds: Thresholds) -> tuple[Branch, ...]:

@@ -24,6 +24,7 @@ _PARSERS: dict[Unit, Callable[[str], Any]] = {
     Unit.DEADLINE: values.positive_duration,
     Unit.DELAY: parse_duration,
     Unit.BUDGET: values.budget,
+    Unit.TOKEN_BUDGET: values.token_budget,
     Unit.PERCENT: values.percent,
     Unit.BYTES: values.size_bytes,
     Unit.BYTES_PER_S: values.bytes_per_s,

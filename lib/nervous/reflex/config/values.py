@@ -8,6 +8,8 @@ from nervous.common.times import parse_duration
 from nervous.reflex.core.policy import Budget
 
 _NUMBER = r"([0-9]{1,12}(?:\.[0-9]{1,6})?)"
+_PER_WINDOW = r"\s*(?:/|per\s)\s*(.+)"
+_MULTIPLES = {"": 1, "k": 1000, "m": 1000**2}
 _BYTES = {"b": 1, "kb": 1000, "kib": 1024, "mb": 1000**2, "mib": 1024**2, "gb": 1000**3, "gib": 1024**3}
 _BYTES |= {"k": 1024, "m": 1024**2, "g": 1024**3}  # as pm2, docker and systemd read them
 
@@ -35,10 +37,23 @@ def boolean(text: str) -> bool:
 
 
 def budget(text: str) -> Budget:
-    found = re.fullmatch(r"([0-9]{1,6})\s*(?:/|per\s)\s*(.+)", text[:100], re.IGNORECASE)
+    found = re.fullmatch(r"([0-9]{1,6})" + _PER_WINDOW, text[:100], re.IGNORECASE)
     if not found:
-        raise _not(text, "a budget", "3/1h, for three restarts an hour")
-    return Budget(int(found[1]), positive_duration(f"1{found[2]}" if found[2][0].isalpha() else found[2]))
+        raise _not(text, "a budget", "3/1h, for three an hour")
+    return Budget(int(found[1]), _window_s(found[2]))
+
+
+def token_budget(text: str) -> Budget:
+    number = r"([0-9]{1,3}(?:[,_ ][0-9]{3}){1,3}|[0-9]{1,12}|[0-9]{1,6}\.[0-9]{1,3}(?=\s*[km]))\s*([km]?)"
+    found = re.fullmatch(number + _PER_WINDOW, text[:100], re.IGNORECASE)
+    tokens = round(float(re.sub("[,_ ]", "", found[1])) * _MULTIPLES[found[2].lower()]) if found else 0
+    if not found or not tokens:
+        raise _not(text, "a number of tokens above zero, in a time", "5000000/1h or 5M/1h")
+    return Budget(tokens, _window_s(found[3]))
+
+
+def _window_s(text: str) -> float:
+    return positive_duration(f"1{text}" if text[0].isalpha() else text)
 
 
 def percent(text: str) -> float:

@@ -43,6 +43,23 @@ class Remedy(StrEnum):
     END = "end"  # a job's run is ended, never started
 
 
+class Rerun(StrEnum):
+    ALWAYS = "always"
+    ON_FAILURE = "on-failure"  # an exit with 0 that we did not cause means that the task is done
+
+
+class Signal(StrEnum):
+    """A way to be alive and get nothing done. Each is also the topic of its page."""
+
+    FAILING = "failing"
+    CRASH_LOOP = "crash_loop"
+    STUCK_TOOL = "stuck_tool"
+    DEAF = "deaf"
+    EXPECTED_WORK = "expected_work"
+    RUNAWAY = "runaway"
+    UNWATCHED = "unwatched"
+
+
 class Facts(NamedTuple):
     """The readings that a branch may test, under their names in the rulebook. Times are in seconds."""
 
@@ -69,6 +86,7 @@ class Unit(StrEnum):
     DEADLINE = "deadline"  # a duration above zero
     DELAY = "delay"  # a duration that may be zero
     BUDGET = "budget"
+    TOKEN_BUDGET = "token_budget"
     PERCENT = "percent"
     BYTES = "bytes"
     BYTES_PER_S = "bytes_per_s"
@@ -101,6 +119,15 @@ class Thresholds(NamedTuple):
     remind_after_s: Annotated[float, "remind_after", Unit.DEADLINE] = 3600.0
     resume_after_s: Annotated[float | None, "resume_after", Unit.DEADLINE] = None
     memory_limit_bytes: Annotated[float | None, "memory_limit", Unit.BYTES] = None
+    hedge_after_s: Annotated[float, "hedge_after", Unit.DEADLINE] = 60.0
+    hedge_budget: Annotated[Budget, "hedge_budget", Unit.BUDGET] = Budget(20, 3600.0)
+    hold_for_s: Annotated[float, "hold_for", Unit.DELAY] = 60.0
+    token_budget: Annotated[Budget | None, "token_budget", Unit.TOKEN_BUDGET] = None
+    expect_every_s: Annotated[float | None, "expect_every", Unit.DEADLINE] = None
+    failing_after_s: Annotated[float | None, "failing_after", Unit.DEADLINE] = None  # None: freeze_after
+    deaf_after_s: Annotated[float | None, "deaf_after", Unit.DEADLINE] = None  # None: freeze_after
+    stuck_tool_after_s: Annotated[float | None, "stuck_tool_after", Unit.DEADLINE] = None  # None: overdue_after
+    runaway_after_s: Annotated[float | None, "runaway_after", Unit.DEADLINE] = None  # None: three times overdue_after
 
     @property
     def pings_deadline_s(self) -> float:
@@ -132,6 +159,9 @@ class Policy(NamedTuple):
     remedy: Remedy = Remedy.START
     sees_work: bool = True
     watches_calls: bool = False  # its entry has `model`
+    relayed: bool = False  # its entry has `relay: true`
+    rerun: Rerun = Rerun.ALWAYS
+    muted: tuple[Signal, ...] = ()
 
     @property
     def cuts(self) -> bool:

@@ -37,6 +37,7 @@ class Sensor(StrEnum):
     TCP = "tcp"
     HELPERS = "helpers"
     CALLS = "calls"
+    RELAY = "relay"
     MEMORY = "memory"
 
 
@@ -85,6 +86,43 @@ class CallReading(NamedTuple):
     local: bool = False  # the model is on this host
 
 
+class RelayedCall(NamedTuple):
+    """A call that is in flight through the relay. Its times are exact, and are those of its newest attempt."""
+
+    id: int
+    peer: str
+    age_s: float = 0  # since the daemon's request
+    silence_s: float = 0  # since any byte arrived
+    stalled_s: float = 0  # since anything but a ping arrived
+    replied: bool = False  # a token has come
+    attempts: int = 1
+    may_hedge: bool = False  # the relay can still send another attempt
+
+
+class Work(StrEnum):
+    CALL = "call"
+    TURN = "turn"
+    RUN = "run"  # of a job
+    CONNECT = "connect"  # to the model
+
+
+class Result(NamedTuple):
+    """Work that has ended since the last reading. Like results may be counted together."""
+
+    work: Work
+    error: str = ""  # empty if it succeeded; otherwise as in "401 authentication_error"
+    count: int = 1
+    tokens: int | None = None
+    retry_of: int | None = None  # the id of a cut call that had the very same request
+
+
+class Exit(NamedTuple):
+    """How a process ended. One of the two is set."""
+
+    status: int | None = None
+    signal: int | None = None
+
+
 class Reading(NamedTuple):
     """Amounts are those since the last reading. None is "not measured", which is never the same as zero."""
 
@@ -103,3 +141,7 @@ class Reading(NamedTuple):
     may_cut: bool = True  # False where we lack the permission
     lost_channels: tuple[str, ...] = ()  # those with no connection
     memory_bytes: int | None = None  # of the whole tree; measured only where there is a `memory_limit`
+    exit: Exit | None = None  # of the last process, where that is known
+    relayed: tuple[RelayedCall, ...] = ()
+    results: tuple[Result, ...] = ()
+    tool: str = ""  # the tool that the model asked for, while its result is awaited

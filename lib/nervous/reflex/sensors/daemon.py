@@ -2,6 +2,7 @@
 
 import importlib
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nervous.common.home import Home
@@ -9,7 +10,6 @@ from nervous.common.host import boot_id, started_at
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Failure, Instance, Presence, Reading, Reply, Sensor, Turn
 from nervous.reflex.core.signs import MEASURES, Sign
-from nervous.reflex.sensors.cpu_clock import cpu_clocks
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.look import Look, SignSensor
 from nervous.reflex.sensors.memory import tree_memory_bytes
@@ -21,13 +21,12 @@ from nervous.reflex.sensors.work.inbox import Inbox
 
 if TYPE_CHECKING:
     from nervous.reflex.sensors.calls.addresses import Addresses
-    from nervous.reflex.sensors.calls.sensor import Calls, CallSensor
+    from nervous.reflex.sensors.calls.sensor import CallSensor
     from nervous.reflex.sensors.work.probe import ProbeSensor
     from nervous.reflex.sensors.work.transcripts.sensor import TranscriptSensor
 
 _OPEN_TURNS = frozenset({Turn.AWAITING_MODEL, Turn.TOOL_RUNNING, Turn.AWAITING_HUMAN, Turn.BACKOFF})
 _NAMED_MESSAGES = 5
-_NO_REPLY = Reply.NONE
 
 
 class Subject(NamedTuple):
@@ -37,6 +36,16 @@ class Subject(NamedTuple):
     locator: Any  # as saved
     waiting: tuple[str, ...]  # the oldest messages
     transcript: str | None
+
+
+class _Waiting(NamedTuple):
+    pending: int
+    reply: Reply
+    failures: tuple[Failure, ...]
+
+
+class _Blind(NamedTuple):
+    failures: tuple[Failure, ...]
 
 
 class DaemonSensor:
@@ -72,13 +81,11 @@ class DaemonSensor:
         self.api_error: str | None = None  # for the supervisor to page, and clear
         self.unreported_reply = Reply.NONE  # one that was taken from a queue and has not yet gone into a reading
         self._memory_limit = daemon.policy.thresholds.memory_limit_bytes
-        self._always_read = bool(self.transcript or self._memory_limit)
         self._last = Reading(Presence.UNSURE)
-        self._at_rest = False  # its last reading found it up, with nothing pending
-        self.is_steady = False  # up, and at rest or waiting with nothing moving, so that a look may be left out
+        self._last_parts: object = None  # what the last reading was made of, if that was of a daemon at rest
 
     def new_call_sensor(self, saved: Any) -> "CallSensor | None":
-        if not (self.daemon.policy.watches_calls or self.daemon.channels):
+        if not self.daemon.watches_sockets:
             return None
         from nervous.reflex.sensors.calls import addresses, sensor
 
@@ -105,33 +112,48 @@ class DaemonSensor:
         waiting = [message for sensor in self.queues for message in sensor.queue.oldest(_NAMED_MESSAGES)]
         return Subject(self.tree.instances(), self.locator.save(), tuple(waiting), self.transcript_path)
 
-    @property
-    def needs_checks(self) -> bool:
-        """While it is steady: whether something could change that only `is_unchanged` would notice."""
-        return self.calls is not None or not self._at_rest
-
-    def is_unchanged(self, sockets: SocketTable) -> bool:
-        """While it is steady: True if its calls and its signs of life would read as they last did."""
-        members = self.tree.members
-        if not self._at_rest and self._last.pending:
-            clocks = cpu_clocks(members)
-            if not clocks or not all(sensor.is_still(clocks, sockets) for sensor in self.signs.values()):
-                return False
-        return self.calls is None or self.calls.is_unchanged(members, sockets, idle=not self._last.calls)
-
     def close(self) -> None:
         if self.transcript is not None:
             self.transcript.close()
 
     def read(self, table: ProcessTable, sockets: SocketTable, span_s: float) -> Reading:
         """The very same object as last time if nothing has changed, which lets the core skip an idle daemon."""
-        self.is_steady = False
-        presence, instance, note = self.locator.locate(table)
+        located = self.locator.locate(table)
+        instance = located.instance
         if instance is not None and instance != self.tree.root:
             self._rest()
             self.calls = self.new_call_sensor(None)
         self.tree.follow(table, instance)
-        pending = 1 if self.daemon.job and instance is not None else 0
+        # Each sensor gives some of the reading's fields, under their names there.
+        parts: list[Any] = [located]
+        if self.queues or self.unreported_reply or self.daemon.job:
+            parts.append(self._read_queues(running=instance is not None))
+        if self.calls is not None and instance is not None:
+            try:
+                parts.append(self.calls.read(self.tree.members, sockets))
+            except (SensorError, OSError) as error:
+                parts.append(_Blind((_failure(Sensor.CALLS, "its model calls", error),)))
+        if parts == self._last_parts:
+            return self._last
+
+        fields = _merged(parts)
+        if instance is None:
+            reading = _without_a_process(fields)
+        else:
+            look = Look(self.tree.members, table, sockets, span_s)
+            if self.transcript is not None:
+                self._add_transcript(fields, self.transcript, instance, look)
+            self._add_measures(fields, look)
+            reading = Reading(**fields)
+        measured = reading.pending != 0 or reading.calls or reading.relayed or self.transcript or self._memory_limit
+        self._last_parts = None if measured else parts
+        if reading != self._last:
+            self._last = reading
+        return self._last
+
+    def _read_queues(self, *, running: bool) -> _Waiting:
+        pending = int(self.daemon.job and running)
+        reply, self.unreported_reply = self.unreported_reply, Reply.NONE
         failures: tuple[Failure, ...] = ()
         for queue in self.queues:
             try:
@@ -139,86 +161,72 @@ class DaemonSensor:
             except SensorError as error:
                 failures += (Failure(Sensor.WORK, str(error)),)
             else:
-                if count or moved:
-                    pending, self.unreported_reply = pending + count, max(self.unreported_reply, moved)
-        calls = None
-        if self.calls is not None and instance is not None:
-            try:
-                calls = self.calls.read(self.tree.members, sockets)
-            except (SensorError, OSError) as error:
-                failures += (_failure(Sensor.CALLS, "its model calls", error),)
-        reply, self.unreported_reply = self.unreported_reply, _NO_REPLY
+                pending, reply = pending + count, max(reply, moved)
+        return _Waiting(pending, reply, failures)
 
-        quiet = not (pending or reply or failures or self._always_read or (calls and (calls[0] or calls[2])))
-        if quiet and self._at_rest and instance == self._last.instance:
-            self.is_steady = True
-            return self._last
-        if instance is None:
-            if presence is Presence.UNSURE:
-                reading = Reading(presence, None, None, reply, failures=(Failure(Sensor.PROCESS, note),))
-            else:
-                reading = Reading(presence, None, None if failures else pending, reply, note=note)
-        else:
-            look = Look(self.tree.members, table, sockets, span_s)
-            reading = self._read_running(instance, pending, reply, failures, calls, look)
-        self._at_rest = quiet and instance is not None
-        if reading != self._last:
-            self._last = reading
-        elif instance and not (reply or reading.failures or self._always_read):
-            measured = [getattr(reading, MEASURES[sign].field) for sign in self.signs]
-            self.is_steady = all(amount == (0 if pending else None) for amount in measured)
-        return self._last
+    def _add_transcript(
+        self, fields: dict[str, Any], transcript: "TranscriptSensor", instance: Instance, look: Look
+    ) -> None:
+        processes = look.processes.processes
+        has_terminal = any(processes[pid].has_terminal for pid in look.members if pid in processes)
+        told = transcript.read(look.members, started_at(instance.start_ticks), has_terminal, time.time(), look.sockets)
+        self.transcript_path = told.path
+        if told.api_error:
+            # Saved with its page, so that a `watch` that is killed does not find the same error again.
+            self.api_error, self.tree.changed = told.api_error, True
+        fields["turn"] = told.turn
+        fields["pending"] += told.turn in _OPEN_TURNS
+        if fields["pending"]:
+            fields |= {"may_be_prompt": bool(told.doubt), "note": told.doubt or told.loop}
+        if told.replied:  # a repeated tool call is life, but no answer
+            fields["reply"] = max(fields["reply"], Reply.IN_TURN if told.advanced else Reply.OUT_OF_TURN)
+        if told.failure or told.turn is Turn.UNKNOWN:
+            why = told.failure or "its transcript's last turn cannot be made out"
+            fields["failures"] += (Failure(Sensor.WORK, why),)
 
-    def _read_running(
-        self,
-        instance: Instance,
-        pending: int,
-        reply: Reply,
-        failures: tuple[Failure, ...],
-        calls: "Calls | None",
-        look: Look,
-    ) -> Reading:
-        fields: dict[str, Any] = calls._asdict() if calls else {}
-        if self.transcript is not None:
-            processes = look.processes.processes
-            has_terminal = any(processes[pid].has_terminal for pid in look.members if pid in processes)
-            began = started_at(instance.start_ticks)
-            told = self.transcript.read(look.members, began, has_terminal, time.time(), look.sockets)
-            fields |= {"turn": told.turn, "may_be_prompt": bool(told.doubt), "note": told.doubt or told.loop}
-            self.transcript_path = told.path
-            if told.api_error:
-                # Saved with its page, so that a `watch` that is killed does not find the same error again.
-                self.api_error, self.tree.changed = told.api_error, True
-            pending += told.turn in _OPEN_TURNS
-            if told.replied:  # a repeated tool call is life, but no answer
-                reply = max(reply, Reply.IN_TURN if told.advanced else Reply.OUT_OF_TURN)
-            if told.failure or told.turn is Turn.UNKNOWN:
-                failures += (Failure(Sensor.WORK, told.failure or "its transcript's last turn cannot be made out"),)
-            if not pending:
-                del fields["may_be_prompt"], fields["note"]
+    def _add_measures(self, fields: dict[str, Any], look: Look) -> None:
         if self._memory_limit:
             try:
                 fields["memory_bytes"] = tree_memory_bytes(look.members, self._memory_limit)
             except OSError as error:
-                failures += (_failure(Sensor.MEMORY, "its memory", error),)
-        if failures and any(each.sensor is Sensor.WORK for each in failures):
-            return Reading(Presence.UP, instance, None, reply, failures=failures, **fields)
-
+                fields["failures"] += (_failure(Sensor.MEMORY, "its memory", error),)
+        if any(each.sensor is Sensor.WORK for each in fields["failures"]):
+            fields["pending"] = None
+            return
         # Signs of life are costly to read, so only a daemon with work has them read. New work gets a new baseline.
+        in_a_call = fields.get("calls") or fields.get("relayed")
         for sign, sensor in self.signs.items():
             measure = MEASURES[sign]
-            if pending or (measure.serves_calls and fields.get("calls")):
+            if fields["pending"] or (measure.serves_calls and in_a_call):
                 try:
                     fields[measure.field] = sensor.measure(look)
                 except (SensorError, OSError) as error:
-                    failures += (_failure(Sensor(sign), measure.what, error),)
+                    fields["failures"] += (_failure(Sensor(sign), measure.what, error),)
             else:
                 sensor.reset()
-        return Reading(Presence.UP, instance, pending, reply, failures=failures, **fields)
 
     def _rest(self) -> None:
         for sensor in self.signs.values():
             sensor.reset()
+
+
+def _merged(parts: Iterable[Any]) -> dict[str, Any]:
+    """Where two sensors give one field, their failures and results add up, and otherwise the later one wins."""
+    fields: dict[str, Any] = {"pending": 0, "reply": Reply.NONE, "failures": (), "results": ()}
+    for part in parts:
+        for name, value in zip(part._fields, part, strict=True):
+            if name in ("failures", "results"):
+                fields[name] += value
+            elif value or name not in fields:
+                fields[name] = value
+    return fields
+
+
+def _without_a_process(fields: dict[str, Any]) -> Reading:
+    reading = Reading(**fields)
+    if reading.presence is Presence.UNSURE:
+        return reading._replace(pending=None, note="", failures=(Failure(Sensor.PROCESS, reading.note),))
+    return reading._replace(pending=None if reading.failures else reading.pending, failures=())
 
 
 def _failure(sensor: Sensor, what: str, error: SensorError | OSError) -> Failure:

@@ -19,7 +19,6 @@ from nervous.reflex.sensors.sockets.table import SocketTable
 
 if TYPE_CHECKING:
     from nervous.reflex.sensors.calls.addresses import Addresses
-    from nervous.reflex.sensors.idle import IdleDaemons
 
 # A name that has never been resolved gets this long, once. After that no cycle waits for a look-up.
 FIRST_LOOK_UP_S = 0.25
@@ -37,23 +36,18 @@ class FleetSensor:
         self._probing: list[DaemonSensor] = []
         self._addresses: Addresses | None = None
         self._sockets: SocketTable | None = None
-        self._idle: IdleDaemons | None = None
-        self._readings: dict[str, Reading] = {}
         self._closed_sockets = ClosedSockets() if follow else None
         self._close_watch = CloseWatch()
-        self._near_deadline: Collection[str] = ()
         if follow:
             self.table.watch_exits()
 
     def use(self, daemons: Mapping[str, Daemon]) -> None:
         """Take up new settings, keeping what is known of each daemon."""
-        if self._idle:
-            self._idle.close()
         for name, sensor in list(self.daemons.items()):
             if daemons.get(name) != sensor.daemon:
                 self._saved[name] = self.daemons.pop(name).save()
                 sensor.close()
-        if any(each.policy.watches_calls or each.channels for each in daemons.values()):
+        if any(each.watches_sockets for each in daemons.values()):
             self._resolve(daemons.values())
         self.daemons = {
             name: self.daemons.get(name)
@@ -62,7 +56,6 @@ class FleetSensor:
         }
         self.transcribed = [(name, sensor) for name, sensor in self.daemons.items() if sensor.transcript]
         self._probing = [sensor for sensor in self.daemons.values() if sensor.probes]
-        self._start_afresh()
 
     def _resolve(self, daemons: Collection[Daemon]) -> None:
         from nervous.reflex.sensors.calls.addresses import Addresses
@@ -82,9 +75,8 @@ class FleetSensor:
                 thread.join(max(0, min(deadline - time.monotonic(), probe.probe.timeout_s + 1.1)))
 
     def watch_closely(self, names: Collection[str]) -> None:
-        """Until the next call, read these daemons in every cycle, and look at their sockets many times a second."""
+        """Until the next call, look at these daemons' sockets many times a second."""
         self._close_watch.watch({name: tuple(self.daemons[name].tree.members) for name in names})
-        self._near_deadline = names
         if names:
             self._closed_sockets = self._closed_sockets or ClosedSockets(continuous=False)
             self._closed_sockets.want()
@@ -104,7 +96,6 @@ class FleetSensor:
         except OSError as error:
             blind = _failed(f"the process table cannot be read: {error.strerror}")
             self.table.cycle += 1  # so that no tree thinks that it has seen every change
-            self._start_afresh()
             return {name: blind for name in self.daemons if name not in skipped}
         for name, connections in self._close_watch.take().items():
             if name in self.daemons and isinstance(tcp := self.daemons[name].signs[Sign.TCP], TcpSensor):
@@ -113,45 +104,20 @@ class FleetSensor:
             self._closed_sockets.collect()
         if self._addresses:
             self._addresses.refresh()
-        table = self.table
         self._sockets = sockets = SocketTable(self._closed_sockets, self._sockets)
-        readings, idle = self._readings.copy(), self._idle
-        for name in (*skipped, *self._near_deadline):
-            if idle and name in self.daemons:
-                idle.wake(name)
-        for name in idle.due(table, sockets) if idle else self.daemons:
-            sensor = self.daemons[name]
+        readings = {}
+        for name, sensor in self.daemons.items():
             try:
-                if name in skipped:
-                    raise NotYet
-                if idle:
-                    idle.before_reading(name)
-                readings[name] = sensor.read(table, sockets, span_s)
-                if idle:
-                    idle.after_reading(name, table)
+                if name not in skipped:
+                    readings[name] = sensor.read(self.table, sockets, span_s)
             except NotYet:
-                readings.pop(name, None)
+                pass
             except Exception as error:  # a fault of ours in one sensor must not leave the rest unwatched
                 readings[name] = _failed(f"a sensor broke ({type(error).__name__}: {error}); please report this")
-        if readings.keys() != self._readings.keys():  # the core takes them in the order of fleet.yaml
-            readings = {name: readings[name] for name in self.daemons if name in readings}
-        self._readings = readings
         return readings
-
-    def _start_afresh(self) -> None:
-        """Read every daemon in the next cycle."""
-        self._readings = {}
-        if self.follow:
-            from nervous.reflex.sensors.idle import IdleDaemons
-
-            if self._idle:
-                self._idle.close()
-            self._idle = IdleDaemons(self.daemons)
 
     def close(self) -> None:
         self._close_watch.watch({})
-        if self._idle:
-            self._idle.close()
         if self._addresses and not self.follow:
             self._addresses.wait(LOOK_UP_AT_EXIT_S, only_unknown=False)  # so that the next `tick` has the answers
         self.table.close()
