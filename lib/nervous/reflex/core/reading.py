@@ -111,7 +111,7 @@ class Result(NamedTuple):
 
     work: Work
     error: str = ""  # empty if it succeeded; otherwise as in "401 authentication_error"
-    count: int = 1
+    times: int = 1
     tokens: int | None = None
     retry_of: int | None = None  # the id of a cut call that had the very same request
 
