@@ -110,10 +110,41 @@ class Result(NamedTuple):
     """Work that has ended since the last reading. Like results may be counted together."""
 
     work: Work
-    error: str = ""  # empty if it succeeded; otherwise as in "401 authentication_error"
+    error: str = ""  # empty if it succeeded; otherwise its kind, as in "authentication_error" or "exit status 1"
     times: int = 1
     tokens: int | None = None
     retry_of: int | None = None  # the id of a cut call that had the very same request
+    status: int | None = None  # of HTTP
+    where: str = ""  # host:port
+    unread: bool = False  # a reply came, but from outside we cannot see whether it was an error
+
+
+class Tool(NamedTuple):
+    """A tool that the model has asked for, and whose result has not come."""
+
+    name: str
+    id: str  # differs each time that it is asked for
+
+
+class OpenTurn(NamedTuple):
+    id: str
+    tokens: int | None = None  # so far
+
+
+class ChannelReading(NamedTuple):
+    address: str
+    connected: bool = True
+    heard: bool = False  # bytes have come since the last reading, and the daemon has read them
+    retransmitting: bool = False
+    given: bool = True  # named in its entry, and not found by `channels: auto`
+
+
+class Unanswered(NamedTuple):
+    """A request to an address that is neither its model nor a channel."""
+
+    address: str
+    id: str  # changes whenever a byte moves
+    model_port: bool = False
 
 
 class Exit(NamedTuple):
@@ -144,4 +175,10 @@ class Reading(NamedTuple):
     exit: Exit | None = None  # of the last process, where that is known
     relayed: tuple[RelayedCall, ...] = ()
     results: tuple[Result, ...] = ()
-    tool: str = ""  # the tool that the model asked for, while its result is awaited
+    tool: Tool | None = None
+    open_turn: OpenTurn | None = None
+    tokens: int = 0
+    restarts: int | None = None  # those that its own manager made unasked; None where the manager cannot tell
+    channels: tuple[ChannelReading, ...] = ()
+    elsewhere: tuple[Unanswered, ...] = ()
+    unwatched: bool = False  # no call has ever been seen at `model`
