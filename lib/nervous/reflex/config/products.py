@@ -27,6 +27,7 @@ class Product(NamedTuple):
     serves: str = ""  # a pattern for its command line, if the program has other uses than being the daemon
     one_shot: tuple[str, ...] = ()  # arguments with which it answers one prompt and exits
     sessions: Sessions | None = None
+    recovers: bool = False  # it sends a call again by itself after a cut, even one in mid-stream
 
 
 _TERMINAL_AGENT = {"signs": "reply tcp", "resume": "true"}  # its spinner burns CPU while it hangs
@@ -49,6 +50,7 @@ CLAUDE_CODE = Product(
         " --mcp-config --tools --channels",
         dropped="-c --continue -r --resume --fork-session --session-id --from-pr --teleport --tmux",
     ),
+    recovers=True,
 )
 CODEX = Product(
     "codex",
@@ -65,10 +67,13 @@ CODEX = Product(
         lists="-i --image",
         dropped="--all --include-non-interactive --last -i --image --worktree",
     ),
+    recovers=True,
 )
 # The gateways are judged by their model calls alone. Their databases cannot say whether a turn is owed an answer:
 # Hermes does not mark a turn that it gave up, and OpenClaw records no tool call that a CLI backend makes.
-HERMES = Product("hermes", "Hermes", r"(^|/)hermes$|^hermes_cli\b|/hermes_cli/", {}, _RECOVERS_ITSELF, r"\bgateway\b")
+HERMES = Product(
+    "hermes", "Hermes", r"(^|/)hermes$|^hermes_cli\b|/hermes_cli/", {}, _RECOVERS_ITSELF, r"\bgateway\b", recovers=True
+)
 OPENCLAW = Product(
     "openclaw",
     "OpenClaw",
@@ -76,6 +81,7 @@ OPENCLAW = Product(
     {"start_within": "5m"},
     _RECOVERS_ITSELF,
     r"\bgateway\b",
+    recovers=True,
 )
 CELERY = Product(
     "celery",
