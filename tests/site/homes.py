@@ -10,9 +10,9 @@ from typing import NamedTuple
 import yaml
 
 from nervous.common.host import boot_id
-from nervous.corpus import beliefs, decisions, hypotheses, lessons, predictions
-from nervous.corpus.hypotheses import Status
-from nervous.corpus.predictions import Outcome as Grade
+from nervous.corpus.ledgers import beliefs, decisions, hypotheses, lessons, predictions
+from nervous.corpus.ledgers.hypotheses import Status
+from nervous.corpus.ledgers.predictions import Outcome as Grade
 from nervous.reflex.config import arming
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core import describe

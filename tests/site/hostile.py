@@ -2,7 +2,8 @@
 
 import time
 
-from nervous.corpus import beliefs, decisions, hypotheses, lessons, predictions, seal
+from nervous.corpus.ledgers import beliefs, decisions, hypotheses, lessons, predictions
+from nervous.corpus.seal import seal
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
 from tests.site import homes

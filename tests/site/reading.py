@@ -5,8 +5,8 @@ import re
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
-from nervous.site.build import build
-from nervous.site.options import Options
+from nervous.site.build.builder import build
+from nervous.site.sources import Options
 
 
 class Document(HTMLParser):

@@ -15,8 +15,8 @@ from nervous.corpus import layout
 from nervous.reflex.core.policy import HEALTHY, Mode, State
 from nervous.reflex.store import audit, controls
 from nervous.reflex.store.database import Store
-from nervous.site.build import build
-from nervous.site.options import Options
+from nervous.site.build.builder import build
+from nervous.site.sources import Options
 from tests.corpus.support import as_json, ok
 from tests.site import homes
 from tests.site.reading import in_order, needs, text_of

@@ -12,13 +12,13 @@ import pytest
 from playwright.sync_api import expect
 
 from nervous.common.home import Home
-from nervous.corpus import lessons
+from nervous.corpus.ledgers import lessons
 from nervous.reflex.core.policy import State
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
-from nervous.site import addresses
-from nervous.site.build import build
-from nervous.site.options import Options
+from nervous.site.build.builder import build
+from nervous.site.sources import Options
+from nervous.site.views import addresses
 from tests.corpus.support import new_home
 from tests.site import homes, hostile
 from tests.site.browser import DESK, PHONE, chromium
@@ -29,7 +29,7 @@ expect.set_options(timeout=60_000)
 KINDS_OF_PAGE = [
     *("index", "daemons/triage", "incidents/index", "incidents/1", "incidents/10", "audit/index", "rulebook", "sims"),
     *("corpus/index", "corpus/beliefs", "corpus/hypotheses", "corpus/predictions", "corpus/constitution"),
-    *("corpus/decisions", "corpus/lessons/1", "corpus/beliefs/1", "manual/index", "manual/recipes", "search"),
+    *("corpus/decisions", "corpus/lessons/1", "corpus/beliefs/1", "manual/index", "search"),
     *("pod", "pod/ada/index", "pod/ada/deploy-day.preference"),
 ]
 # The page, or a table, that scrolls sideways.

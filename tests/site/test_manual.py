@@ -10,9 +10,6 @@ from tests.site.reading import Document, broken_links, built, mentioning
 from tests.support.tools import ROOT, tool
 
 WHOLE_MANUAL = True
-RELEASE_1 = """index add architecture boot claude-code-and-codex commands corpus-loop corpus-seal corpus fleet interface
-    managers many-hosts paging performance pod-learning pod-search pod-tools pod recipes records recovery rulebook
-    security shadow-to-armed sims site timers transcripts tuning when-paged"""
 
 
 def test_links_between_topics_and_images_work(tmp_path, monkeypatch):
@@ -36,20 +33,6 @@ def test_the_manual_draws_its_diagram_and_hides_its_comments(tmp_path):
     site = built(new_home(tmp_path / "home"))
     assert "diagram" in Document(site / "manual/rulebook.html").values("class")
     assert mentioning(site / "manual", "<p>&lt;!--") == []
-
-
-def test_release_1s_addresses_work_whichever_pages_are_left(tmp_path, monkeypatch):
-    docs = tmp_path / "docs"
-    docs.mkdir()
-    for name in ("README", "watching", "recipes"):
-        (docs / f"{name}.md").write_text(f"# All about {name}\n")
-    monkeypatch.setattr(manual, "DOCS", docs)
-    site = built(new_home(tmp_path / "home"))
-    pages = {name: Document(site / "manual" / f"{name}.html").text for name in RELEASE_1.split()}
-    assert "Its subject is now in All about watching" in pages["add"]
-    assert "Its subject is now in All about README" in pages["timers"]
-    assert "has moved" not in pages["recipes"]
-    assert broken_links(site) == []
 
 
 def test_a_wheel_builds_the_site_with_the_whole_manual(tmp_path):

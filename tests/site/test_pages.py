@@ -8,12 +8,12 @@ import time
 import pytest
 
 from nervous.common.times import format_duration
-from nervous.corpus import ledger, lessons
+from nervous.corpus.ledgers import ledger, lessons
 from nervous.operate.readiness import shadow_record
 from nervous.reflex.store import audit, chain, checkpoint
 from nervous.reflex.store.database import Store
-from nervous.site.build import build
-from nervous.site.options import Options
+from nervous.site.build.builder import build
+from nervous.site.sources import Options
 from tests.corpus.support import new_home, ok
 from tests.site import homes, hostile
 from tests.site.reading import Document, broken_links, built, files_in, in_order, mentioning, text_of

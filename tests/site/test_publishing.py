@@ -12,13 +12,13 @@ import threading
 import pytest
 
 from nervous.common.errors import NervousError
-from nervous.corpus import lessons
+from nervous.corpus.ledgers import lessons
 from nervous.replay.sims import suite
-from nervous.site import manifest, publish, rendering
-from nervous.site.build import build
-from nervous.site.options import Options
-from nervous.site.pages import manual
+from nervous.site.build import manifest, publish
+from nervous.site.build.builder import build
+from nervous.site.pages import manual, rendering
 from nervous.site.refresh import refresh
+from nervous.site.sources import Options
 from tests.corpus.support import ok, refused, run
 from tests.site import homes
 from tests.site.reading import broken_links, built, files_in, mentioning, text_of
@@ -29,8 +29,8 @@ DIE_AT = """
 import os, sys
 from pathlib import Path
 from nervous.common.home import Home
-from nervous.site.build import build
-from nervous.site.options import Options
+from nervous.site.build.builder import build
+from nervous.site.sources import Options
 from nervous.replay.sims import suite
 from nervous.site.pages import manual
 suite.SHIPPED, manual.DOCS, left = Path(sys.argv[3]), Path(sys.argv[4]), int(sys.argv[2])
@@ -97,7 +97,7 @@ def test_what_is_missing_or_damaged_is_built_again(home):
 
 
 def test_a_rebuild_renders_little_and_equals_a_fresh_build(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("nervous.site.build._code_digest", lambda: "the same, even if the checkout is being edited")
+    monkeypatch.setattr("nervous.site.build.builder._code_digest", lambda: "the same, even if the code is edited")
     one_more_incident(home)
     built(home)
     one_more_incident(home)

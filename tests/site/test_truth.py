@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from nervous.corpus import beliefs, lessons, predictions
-from nervous.corpus.predictions import Outcome
+from nervous.corpus.ledgers import beliefs, lessons, predictions
+from nervous.corpus.ledgers.predictions import Outcome
 from nervous.reflex.store import audit, chain
 from nervous.reflex.store.database import Store
-from nervous.site import figures, markdown
-from nervous.site.build import build
-from nervous.site.options import Options
+from nervous.site.build.builder import build
+from nervous.site.sources import Options
+from nervous.site.views import figures, markdown
 from tests.corpus.support import new_home, ok
 from tests.site import homes
 from tests.site.reading import Document, broken_links, built, in_order, mentioning, text_of

@@ -10,8 +10,8 @@ from pathlib import Path
 from nervous.common.errors import NervousError
 from nervous.common.files import locked, write_atomically
 from nervous.common.home import Home
-from nervous.site import manifest
-from nervous.site.options import Options
+from nervous.site.build import manifest
+from nervous.site.sources import Options
 
 FORMAT = 1
 
@@ -30,7 +30,7 @@ def _rebuild(home: Home, folders: Mapping[Path, Options]) -> None:
     """One folder's failure does not stop the others: it is raised once all have been tried."""
     problems = []
     for out, options in folders.items():
-        from nervous.site.build import build  # slow to import, and the pod mostly has no folder to rebuild
+        from nervous.site.build.builder import build  # slow to import, and the pod mostly has no folder to rebuild
 
         try:
             if out == home.site or _is_ours(home, out):

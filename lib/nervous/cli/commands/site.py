@@ -23,9 +23,9 @@ def command(out: str | None, watch: bool, transcripts: bool, pod: bool) -> None:
     Open it from the disk, or serve the folder under any prefix. Files in the folder that no build wrote are left
     alone. From now on `nervous refresh` keeps it up to date, with these same options.
     """
-    from nervous.site.build import build
-    from nervous.site.options import Options
+    from nervous.site.build.builder import build
     from nervous.site.refresh import remember
+    from nervous.site.sources import Options
 
     if out is not None and not out.strip():
         raise NervousError("--out is empty. Give it a folder.")
@@ -45,7 +45,7 @@ def command(out: str | None, watch: bool, transcripts: bool, pod: bool) -> None:
     if not watch:
         build_once()
         return
-    from nervous.site.watch import changes
+    from nervous.site.build.watch import changes
 
     changed = changes(home, options)
     try:

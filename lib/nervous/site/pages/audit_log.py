@@ -7,10 +7,10 @@ from typing import Any
 from nervous.common.text import one_line
 from nervous.reflex.store import audit
 from nervous.reflex.store.audit import Entry
-from nervous.site import addresses, wording
-from nervous.site.page import Page, html, script
-from nervous.site.records import ENTRIES_A_PAGE, page_number
-from nervous.site.sources import Sources
+from nervous.site.pages.page import Page, html, script
+from nervous.site.sources.home import Sources
+from nervous.site.views import addresses, wording
+from nervous.site.views.addresses import ENTRIES_A_PAGE, page_number
 
 # Entries of these kinds also show the cause that their incident's latest snapshot found.
 _WITH_CAUSE = ("snapshot", "would_cut", "would_restart", "cut", "kill", "restart", "held", "halted")

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nervous.corpus import calibration, lessons
-from nervous.corpus.decisions import Decision
-from nervous.corpus.hypotheses import Hypothesis, Status
-from nervous.corpus.lessons import Lesson
-from nervous.corpus.predictions import Prediction
+from nervous.corpus.ledgers import calibration, lessons
+from nervous.corpus.ledgers.decisions import Decision
+from nervous.corpus.ledgers.hypotheses import Hypothesis, Status
+from nervous.corpus.ledgers.lessons import Lesson
+from nervous.corpus.ledgers.predictions import Prediction
 from nervous.corpus.verification import Corpus
-from nervous.site import addresses, markdown
-from nervous.site.page import Page, Sheet, html, listing, sheets, weight
 from nervous.site.pages import rules
-from nervous.site.sources import CORPUS, Sources
+from nervous.site.pages.page import Page, Sheet, html, listing, sheets
+from nervous.site.sources.home import CORPUS, Sources
+from nervous.site.views import addresses, markdown
+from nervous.site.views.figures import weight
 
 MOST_NOTES = 300
 _PARTS = ("index", "decisions", "beliefs", "hypotheses", "predictions", "constitution")

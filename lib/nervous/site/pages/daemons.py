@@ -9,15 +9,16 @@ from nervous.operate import readiness
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core import describe, next_steps
 from nervous.reflex.core.policy import Mode, Policy, State
-from nervous.site import addresses, bands, call_times, charts, clock, cuts
-from nervous.site.bands import CELL_S
-from nervous.site.charts import Chart, Mark, Span
-from nervous.site.days import Day
-from nervous.site.figures import exact_duration
-from nervous.site.page import Page, html
 from nervous.site.pages.incident_lists import ON_A_DAEMONS_PAGE
+from nervous.site.pages.page import Page, html
 from nervous.site.pages.rules import thresholds_of
-from nervous.site.sources import Sources
+from nervous.site.sources import call_times
+from nervous.site.sources.days import Day
+from nervous.site.sources.home import Sources
+from nervous.site.views import addresses, bands, charts, clock, cuts
+from nervous.site.views.bands import CELL_S
+from nervous.site.views.charts import Chart, Mark, Span
+from nervous.site.views.figures import exact_duration
 
 _YOUNG_S = 3600  # a record shorter than this is drawn from its readings: it has too few cells
 _SILENCE_STEPS = 180

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from nervous.site import addresses
-from nervous.site.page import Page, html
-from nervous.site.records import Stub
-from nervous.site.sources import Sources
+from nervous.site.pages.page import Page, html
+from nervous.site.sources.home import Sources
+from nervous.site.sources.index import Stub
+from nervous.site.views import addresses
 
 ON_A_DAEMONS_PAGE = 20
 _ON_A_PAGE = 200

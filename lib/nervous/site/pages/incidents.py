@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nervous.corpus.lessons import Lesson, by_fingerprint, current
+from nervous.corpus.ledgers.lessons import Lesson, by_fingerprint, current
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
-from nervous.site import addresses, cuts, lead_up, records, snapshot_view, timeline, wording
-from nervous.site.page import Page, html
 from nervous.site.pages import rules
-from nervous.site.records import Stub
-from nervous.site.sim_results import SimResult
-from nervous.site.sources import CORPUS, Sources
+from nervous.site.pages.page import Page, html
+from nervous.site.sources.home import CORPUS, Sources
+from nervous.site.sources.index import Stub, read_incident
+from nervous.site.sources.sims import SimResult
+from nervous.site.views import addresses, cuts, lead_up, snapshots, timeline, wording
 
 _NEIGHBOURS = 4  # on each side; naming them all would render every page of a common hang again with each new one
 _MOST_STEPS = 100
@@ -62,11 +62,11 @@ def _still_to_come(sources: Sources, stub: Stub) -> object:
 
 
 def _context(sources: Sources, stub: Stub, related: Related) -> dict[str, Any]:
-    incident = records.incident(sources.store, stub.id)
+    incident = read_incident(sources.store, stub.id)
 
-    def snapshot_in(store: Store) -> snapshot_view.SnapshotView | None:
+    def snapshot_in(store: Store) -> snapshots.SnapshotView | None:
         taken = audit.snapshot(store, incident.snapshot_seq) if incident.snapshot_seq else None
-        return snapshot_view.view(taken, with_tails=sources.options.transcripts) if taken else None
+        return snapshots.view(taken, with_tails=sources.options.transcripts) if taken else None
 
     snapshot = sources.query(snapshot_in, None)
     entries = timeline.entries_of(sources.store, incident)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -11,27 +11,14 @@ from markupsafe import Markup
 from nervous.common.home import DATA
 from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.replay.sims.diagram import mermaid
-from nervous.site import addresses, markdown, rendering
-from nervous.site.page import Page, html, static
-from nervous.site.pages import rules
-from nervous.site.sources import Sources
+from nervous.site.pages import rendering, rules
+from nervous.site.pages.page import Page, html, static
+from nervous.site.sources.home import Sources
+from nervous.site.views import addresses, markdown
 
 DOCS = DATA / "docs"
 _FRONT = "README.md"
 _IMAGES = (".png", ".svg", ".gif", ".jpg", ".webp")
-# Release 1's pages, each with the page that has its subject if it is gone. Their addresses are public.
-_MOVED = {
-    **dict.fromkeys(("add", "recipes", "managers", "claude-code-and-codex"), "watching"),
-    **dict.fromkeys(("timers", "many-hosts"), "running"),
-    **dict.fromkeys(("tuning", "sims"), "tuning"),
-    **dict.fromkeys(("recovery", "security"), "operating"),
-    **dict.fromkeys(("records", "interface"), "interface"),
-    **dict.fromkeys(("pod-learning", "pod-search", "pod-tools"), "pod"),
-    "corpus-loop": "corpus",
-    "corpus-seal": "boot",
-    **dict.fromkeys(("architecture", "boot", "commands", "corpus", "fleet", "paging", "performance", "pod"), "index"),
-    **dict.fromkeys(("rulebook", "shadow-to-armed", "site", "transcripts", "when-paged"), "index"),
-}
 
 
 class Topic(NamedTuple):
@@ -62,19 +49,13 @@ def pages(sources: Sources) -> Iterator[Page]:
         yield static(f"manual/{local[file]}", image.read_bytes())
     contents = [(topic.title, topic.address) for topic in found]
 
-    @cache
-    def document(topic: Topic) -> markdown.Document:
+    def context(topic: Topic) -> dict[str, Any]:
         figures = _figures() if "```mermaid" in topic.text else {}
-        return markdown.render(topic.text, local, folder=posixpath.dirname(topic.file), figures=figures)
+        document = markdown.render(topic.text, local, folder=posixpath.dirname(topic.file), figures=figures)
+        return {"topic": topic, "contents": contents, "document": document}
 
-    def context(topic: Topic, moved: bool) -> dict[str, Any]:
-        return {"topic": topic, "contents": contents, "document": document(topic), "moved": moved}
-
-    by_address = {topic.address: topic for topic in found}
-    old = {f"{name}.html": by_address.get(f"{successor}.html", found[0]) for name, successor in _MOVED.items()}
-    for address, topic in (old | by_address).items():
-        page = partial(context, topic, address != topic.address)
-        yield html(f"manual/{address}", "manual.html", page, (topic, contents, local))
+    for topic in found:
+        yield html(f"manual/{topic.address}", "manual.html", partial(context, topic), (topic, contents, local))
 
 
 def _figures() -> dict[str, Markup]:

@@ -11,12 +11,14 @@ from nervous.reflex.store.attention import Urgency
 from nervous.reflex.store.history import Slice
 from nervous.reflex.store.incidents import Incident
 from nervous.reflex.store.status import DaemonStatus
-from nervous.site import attention, bands, night
-from nervous.site.bands import CELL_S, CELLS_A_DAY, Band
-from nervous.site.charts import Span
-from nervous.site.clock import DAY_S
-from nervous.site.page import Page, Sheet, html, sheets
-from nervous.site.sources import Sources
+from nervous.site.pages import attention
+from nervous.site.pages.page import Page, Sheet, html, sheets
+from nervous.site.sources import night
+from nervous.site.sources.home import Sources
+from nervous.site.views import bands
+from nervous.site.views.bands import CELL_S, CELLS_A_DAY, Band
+from nervous.site.views.charts import Span
+from nervous.site.views.clock import DAY_S
 
 _DAEMONS_A_PAGE = 200
 _LATEST_INCIDENTS = 10

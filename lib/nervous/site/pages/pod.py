@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from nervous.common.text import one_line
-from nervous.site import addresses, graph
-from nervous.site.page import Page, html, listing, sheets
-from nervous.site.pod_records import MOST_EVENTS, MOST_ROWS, Event, Name, Pod
-from nervous.site.sources import POD, Sources
+from nervous.site.pages.page import Page, html, listing, sheets
+from nervous.site.sources.home import POD, Sources
+from nervous.site.sources.pod import MOST_EVENTS, MOST_ROWS, Event, Pod
+from nervous.site.views import addresses, graph
+from nervous.site.views.graph import Name
 
 
 class Row(NamedTuple):

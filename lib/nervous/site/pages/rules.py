@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from nervous.reflex.config.rulebook import THRESHOLDS, Rulebook
 from nervous.reflex.core.policy import TIMED_FACTS, Budget, State, Thresholds
-from nervous.site import addresses
-from nervous.site.figures import exact, exact_duration
-from nervous.site.page import Page, Sheet, html, listing, sheets
-from nervous.site.sim_results import SimResult
-from nervous.site.sources import RULEBOOK, SIMS, Sources
+from nervous.site.pages.page import Page, Sheet, html, listing, sheets
+from nervous.site.sources.home import RULEBOOK, SIMS, Sources
+from nervous.site.sources.sims import SimResult
+from nervous.site.views import addresses
+from nervous.site.views.figures import exact, exact_duration
 
 
 class Step(NamedTuple):

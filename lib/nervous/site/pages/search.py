@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from nervous.common.text import printable
 from nervous.corpus.verification import Corpus
-from nervous.site import addresses, clock, figures, markdown, wording
-from nervous.site.page import Page, chunks, html, script
 from nervous.site.pages import corpus, manual, rules
-from nervous.site.records import Stub
-from nervous.site.sources import Sources
+from nervous.site.pages.page import Page, chunks, html, script
+from nervous.site.sources.home import Sources
+from nervous.site.sources.index import Stub
+from nervous.site.views import addresses, clock, figures, markdown, wording
 
 _ITEMS_A_SCRIPT = 2000
 _INCIDENTS_A_SCRIPT = 100

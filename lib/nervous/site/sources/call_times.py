@@ -8,8 +8,8 @@ from nervous.reflex.core.calls import Call
 from nervous.reflex.core.policy import Thresholds
 from nervous.reflex.core.replay import replay
 from nervous.reflex.store.history import Block, History, Segment
-from nervous.site.charts import Chart, Span
-from nervous.site.memo import Memo
+from nervous.site.sources.memo import Memo
+from nervous.site.views.charts import Chart, Span
 
 _MOST_STEPS = 180
 

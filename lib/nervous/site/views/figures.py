@@ -1,9 +1,30 @@
-"""Numbers as the pages write them. A setting is never rounded; a measurement may be."""
+"""Numbers and lists as the pages write them. A setting is never rounded; a measurement may be."""
 
 import math
+from collections.abc import Sequence
 
 from nervous.reflex.core.describe import Test
 from nervous.reflex.core.policy import TIMED_FACTS
+
+_ESCAPED = "<>&\"'\\"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def listed(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
+
+
+def weight(item: object) -> int:
+    """An upper bound on the bytes that the item's text takes once it is escaped."""
+    text = ascii(item)
+    return len(text) + 5 * sum(map(text.count, _ESCAPED))
 
 
 def exact(number: float) -> str:

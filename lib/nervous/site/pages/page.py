@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from nervous.site import addresses, rendering
-from nervous.site.options import Options
+from nervous.site.pages import rendering
+from nervous.site.sources import Options
+from nervous.site.views import addresses
+from nervous.site.views.figures import weight
 
 T = TypeVar("T")
 
 _ITEMS_A_PAGE = 200
 _BYTES_A_PAGE = 500_000
-_ESCAPED = "<>&\"'\\"
 
 
 class Page(NamedTuple):
@@ -55,12 +56,6 @@ def script(
         return f"/* {rendering.MARK} */\n{version}(self.{variable} = self.{variable} || []).push({data});\n".encode()
 
     return Page(path, content, inputs)
-
-
-def weight(item: object) -> int:
-    """An upper bound on the bytes that the item's text takes once it is escaped."""
-    text = ascii(item)
-    return len(text) + 5 * sum(map(text.count, _ESCAPED))
 
 
 def chunks(items: Sequence[T], most: int, weigh: Callable[[T], int] = weight) -> list[Sequence[T]]:

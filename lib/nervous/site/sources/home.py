@@ -10,20 +10,19 @@ from nervous.common.errors import NervousError
 from nervous.common.home import DATA, Home
 from nervous.common.redact import redact
 from nervous.common.text import printable
-from nervous.corpus import repair, usage
+from nervous.corpus import usage
 from nervous.corpus import verification as corpus_audit
 from nervous.corpus.problems import AuditFailed
+from nervous.corpus.seal import repair
 from nervous.reflex.config import settings
 from nervous.reflex.store import chain, status
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.store.history import History, Segment
 from nervous.reflex.store.incidents import Incident
-from nervous.site import pod_records, records, sim_results
-from nervous.site.days import Calendar, Day
-from nervous.site.manifest import digest
-from nervous.site.memo import Memo
-from nervous.site.options import Options
-from nervous.site.records import Index, Stub
+from nervous.site.sources import Options, pod, sims
+from nervous.site.sources.days import Calendar, Day
+from nervous.site.sources.index import Index, Stub, read_incident
+from nervous.site.sources.memo import Memo, digest
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -90,11 +89,11 @@ class Sources:
         self.corpus = (
             self.attempt(CORPUS, lambda: corpus_audit.monitor(home), None) if usage.is_expected(home) else None
         )
-        self.pods = self.attempt(POD, lambda: list(pod_records.read(home)), []) if options.pod else []
+        self.pods = self.attempt(POD, lambda: list(pod.read(home)), []) if options.pod else []
         rulebook = self.rulebook
-        self.sims: list[sim_results.SimResult] = []
+        self.sims: list[sims.SimResult] = []
         if rulebook:
-            self.sims = self.attempt(SIMS, lambda: sim_results.results(home, rulebook, memo), [])
+            self.sims = self.attempt(SIMS, lambda: sims.results(home, rulebook, memo), [])
 
         self.watched = {daemon.name: daemon for daemon in self.status.daemons} if self.status else {}
         self.current_names = list(dict.fromkeys([*self.watched, *(self.fleet.daemons if self.fleet else ())]))
@@ -108,7 +107,7 @@ class Sources:
 
     def incidents(self, stubs: Sequence[Stub]) -> list[Incident]:
         """The whole records of these, newest first."""
-        return self.query(lambda store: [records.incident(store, stub.id) for stub in reversed(stubs)], [])
+        return self.query(lambda store: [read_incident(store, stub.id) for stub in reversed(stubs)], [])
 
     def incidents_named_in(self, text: str) -> list[int]:
         """Those that a text mentions, as in "incident 12" or {"incident": 12}, and that exist."""

@@ -15,10 +15,8 @@ from nervous.common.files import locked
 from nervous.common.home import DATA, Home
 from nervous.corpus import layout
 from nervous.reflex.store.database import STORE_ERRORS, Store
-from nervous.site import clock, manifest, rendering, versions
-from nervous.site.memo import Memo
-from nervous.site.options import Options
-from nervous.site.page import Page, html, static
+from nervous.site.build import manifest, versions
+from nervous.site.build.publish import Draft
 from nervous.site.pages import (
     audit_log,
     corpus,
@@ -28,12 +26,16 @@ from nervous.site.pages import (
     manual,
     overview,
     pod,
+    rendering,
     rules,
     search,
 )
-from nervous.site.publish import Draft
-from nervous.site.rendering import MARK
-from nervous.site.sources import DAMAGE, DATABASE, Sources
+from nervous.site.pages.page import Page, html, static
+from nervous.site.pages.rendering import MARK
+from nervous.site.sources import Options
+from nervous.site.sources.home import DAMAGE, DATABASE, Sources
+from nervous.site.sources.memo import Memo, digest
+from nervous.site.views import clock
 
 # The overview is last, since it reports any damage that was found while rendering the others.
 _SECTIONS = (incidents, incident_lists, daemons, audit_log, corpus, rules, manual, pod, search, overview)
@@ -60,9 +62,9 @@ def build(home: Home, out: Path, options: Options, report: Callable[[int, int], 
         pages = list(_assets())
         for section in _SECTIONS:
             sources.attempt(DATABASE, partial(pages.extend, section.pages(sources)), None)
-        edition = manifest.digest(repr((code, options, clock.zone())))
+        edition = digest(repr((code, options, clock.zone())))
         for done, page in enumerate(pages, 1):
-            key = "" if page.inputs is None else manifest.digest(edition + repr(page.inputs))
+            key = "" if page.inputs is None else digest(edition + repr(page.inputs))
             if not draft.keep(page.path, key):
                 failures = sources.failures
                 content = _render(page, sources)
@@ -124,4 +126,4 @@ def _assets() -> Iterator[Page]:
 def _code_digest() -> str:
     """Changes with the code and templates, since a checkout can change without a new version number."""
     files = [*DATA.parent.rglob("*.py"), *rendering.SOURCE.glob("*/*")]
-    return manifest.digest(repr((__version__, sorted((file.name, file.stat().st_mtime_ns) for file in files))))
+    return digest(repr((__version__, sorted((file.name, file.stat().st_mtime_ns) for file in files))))

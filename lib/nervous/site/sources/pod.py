@@ -5,18 +5,11 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from nervous.common.home import Home
+from nervous.site.views.graph import Link, Name
 
 MOST_EVENTS = 2000  # of each pod
 MOST_ROWS = 500  # of an event's history, and of its observations
 Json = dict[str, Any]
-Name = tuple[str, str]  # an event's key and signal type
-
-
-class Link(NamedTuple):
-    source: Name
-    relationship: str
-    target: Name
-    note: str
 
 
 class Event(NamedTuple):

@@ -9,9 +9,9 @@ from nervous.common.times import format_duration
 from nervous.reflex.core.policy import Policy, State
 from nervous.reflex.core.replay import Recorded
 from nervous.reflex.core.signs import Sign
-from nervous.site import bands, clock
-from nervous.site.bands import Band
-from nervous.site.figures import byte_rate, exact, exact_duration
+from nervous.site.views import bands, clock
+from nervous.site.views.bands import Band
+from nervous.site.views.figures import byte_rate, exact, exact_duration
 
 Points = Iterable[tuple[float, float | None]]
 UNMEASURED = (State.UNKNOWN, State.DEAD)  # their stored silence is a zero that no sensor gave

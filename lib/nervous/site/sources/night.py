@@ -8,9 +8,8 @@ from nervous.reflex.core.cycle import Reaction
 from nervous.reflex.core.policy import State
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
-from nervous.site import records
-from nervous.site.records import Index
-from nervous.site.wording import count, listed
+from nervous.site.sources.index import Index, read_incident
+from nervous.site.views.figures import count, listed
 
 _OTHER_TROUBLE = {
     State.DEAD: ("crash", "crashes"),
@@ -44,7 +43,7 @@ def read(store: Store, index: Index, since: float) -> Night:
     for stub in index.stubs:
         if stub.closed_at is not None and stub.closed_at < since:
             continue
-        incident = records.incident(store, stub.id)
+        incident = read_incident(store, stub.id)
         entries = [
             each for each in audit.entries(store, incident=stub.id, with_snapshots=False) if str(each.time) >= start
         ]

@@ -1,6 +1,5 @@
 """The list of the files that the last build wrote, kept beside them."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from nervous.common.errors import NervousError
 from nervous.common.files import read_bytes
 from nervous.common.home import Home
+from nervous.site.sources.memo import digest
 
 NAME = ".nervous-site.json"
 FORMAT = 1
@@ -36,11 +36,6 @@ class Manifest(NamedTuple):
 
     def encode(self) -> bytes:
         return json.dumps({"format": FORMAT, "home": self.home, "files": self.files}).encode()
-
-
-def digest(content: bytes | str) -> str:
-    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    return hashlib.sha256(raw).hexdigest()[:32]
 
 
 def home_digest(home: Home) -> str:

@@ -8,7 +8,7 @@ from nervous.reflex.core.policy import State
 from nervous.reflex.store import audit
 from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.database import Store
-from nervous.site.wording import count
+from nervous.site.views.figures import count
 
 _MOST_CUTS = 10
 _SAVED = {

@@ -11,7 +11,7 @@ from nervous.reflex.store import audit
 from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.incidents import Incident
-from nervous.site import addresses, clock, wording
+from nervous.site.views import addresses, clock, wording
 
 # A person's commands are logged under the daemon's name, and mostly with no incident.
 _COMMANDS = ("restart_requested", "started", "stopped", "paused", "resumed", "armed", "disarmed", "removed")

@@ -5,11 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from nervous.site.pod_records import Link, Name
-
 ROW = 30
 LEFT = 110  # the room for arcs
 _MOST_NODES = 80
+Name = tuple[str, str]  # an event's key and signal type
+
+
+class Link(NamedTuple):
+    source: Name
+    relationship: str
+    target: Name
+    note: str
 
 
 class Arc(NamedTuple):

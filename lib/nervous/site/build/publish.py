@@ -11,9 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from nervous.common.errors import NervousError
-from nervous.site import manifest, versions
-from nervous.site.manifest import Manifest, Written
-from nervous.site.rendering import MARK
+from nervous.site.build import manifest, versions
+from nervous.site.build.manifest import Manifest, Written
+from nervous.site.pages.rendering import MARK
+from nervous.site.sources.memo import digest
 
 STAGING = ".nervous-site.new"
 _LAST = ("index.html", versions.BUILT)
@@ -43,7 +44,7 @@ class Draft:
 
     def write(self, path: str, key: str, content: bytes) -> None:
         content, version = versions.stamped(path, content)
-        sha256, last = manifest.digest(content), self.last.get(path)
+        sha256, last = digest(content), self.last.get(path)
         if last and last.sha256 == sha256 and last.untouched(f"{self.out}/{path}"):
             self.files[path] = last._replace(key=key)
             return
@@ -88,7 +89,7 @@ class Draft:
         if blocker is None and os.path.lexists(file):
             content = _content(file)
             known = (sha256, self.last[path].sha256 if path in self.last else "")
-            if content is None or not (MARK.encode() in content[:100] or manifest.digest(content) in known):
+            if content is None or not (MARK.encode() in content[:100] or digest(content) in known):
                 blocker = file
         if blocker:
             raise NervousError(
@@ -97,7 +98,7 @@ class Draft:
 
     def _is_as_written(self, path: str) -> bool:
         content = None if self._blocked_folder(path) else _content(self.out / path)
-        return content is not None and manifest.digest(content) == self.last[path].sha256
+        return content is not None and digest(content) == self.last[path].sha256
 
     def _blocked_folder(self, path: str) -> Path | None:
         """A file or link where the path needs a folder. A link could lead us out of the site."""

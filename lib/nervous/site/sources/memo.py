@@ -1,5 +1,6 @@
 """A cache of results from one build to the next. If it is missing or damaged, they are computed again."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +9,11 @@ from typing import Any
 
 from nervous.common.errors import NervousError
 from nervous.common.files import read_bytes, write_atomically
-from nervous.site.manifest import digest
+
+
+def digest(content: bytes | str) -> str:
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    return hashlib.sha256(raw).hexdigest()[:32]
 
 
 class Memo:

@@ -9,7 +9,7 @@ from nervous.common.home import Home
 from nervous.common.text import one_line
 from nervous.reflex.config.rulebook import Rulebook
 from nervous.replay.sims import suite
-from nervous.site.memo import Memo
+from nervous.site.sources.memo import Memo
 
 _RECORDED_NAME = re.compile(r"incident-([0-9]{1,18})(?:-|$)")
 

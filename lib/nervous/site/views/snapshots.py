@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from nervous.common.redact import redact
 from nervous.common.text import one_line
 from nervous.reflex.core.describe import Test
-from nervous.site.page import weight
+from nervous.site.views.figures import weight
 
 _MOST_FRAMES = 80
 _FEWEST_FOLDED = 3

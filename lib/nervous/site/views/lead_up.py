@@ -8,8 +8,8 @@ from nervous.reflex.core.policy import Policy, State
 from nervous.reflex.core.replay import Recorded, replay
 from nervous.reflex.store.history import History
 from nervous.reflex.store.incidents import Incident
-from nervous.site import charts
-from nervous.site.charts import Chart
+from nervous.site.views import charts
+from nervous.site.views.charts import Chart
 
 LONGEST_AFTER_S = 300
 _LONGEST_LEAD_S = 3 * 3600

@@ -3,8 +3,7 @@
 import hashlib
 import re
 
-from nervous.site.records import page_number
-
+ENTRIES_A_PAGE = 200
 _PLAIN = re.compile(r"(?!index$|con$|prn$|aux$|nul$|(?:com|lpt)\d$)[a-z0-9][a-z0-9_-]{0,63}")
 
 
@@ -26,6 +25,10 @@ def incident(number: int) -> str:
 
 def incidents_of(name: str) -> str:
     return f"incidents/of-{slug(name)}.html"
+
+
+def page_number(seq: int) -> int:
+    return (seq - 1) // ENTRIES_A_PAGE + 1
 
 
 def entry(seq: int) -> str:

@@ -5,11 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from nervous.reflex.store.history import History, Segment
-from nervous.site import bands, clock
-from nervous.site.bands import CELLS_A_DAY
-from nervous.site.charts import UNMEASURED
-from nervous.site.manifest import digest
-from nervous.site.memo import Memo
+from nervous.site.sources.memo import Memo, digest
+from nervous.site.views import bands, clock
+from nervous.site.views.bands import CELLS_A_DAY
+from nervous.site.views.charts import UNMEASURED
 
 DAYS = 30
 

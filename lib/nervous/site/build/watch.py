@@ -14,8 +14,8 @@ from nervous.corpus import layout
 from nervous.reflex.core.policy import HEALTHY
 from nervous.reflex.store import audit, status
 from nervous.reflex.store.database import Store
-from nervous.site.options import Options
-from nervous.site.sources import DAMAGE
+from nervous.site.sources import Options
+from nervous.site.sources.home import DAMAGE
 
 LOOK_EVERY_S = 2.0
 SETTLE_S = 0.3

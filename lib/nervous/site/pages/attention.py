@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from nervous.corpus import lessons
+from nervous.corpus.ledgers import lessons
 from nervous.operate import readiness
 from nervous.reflex.store import attention, status
 from nervous.reflex.store.attention import Need, Topic, Urgency
-from nervous.site import addresses
-from nervous.site.sources import Sources
-from nervous.site.wording import count, sentence
+from nervous.site.sources.home import Sources
+from nervous.site.views import addresses
+from nervous.site.views.figures import count, sentence
 
 _MOST_LINKS = 8
 _TONES = {Urgency.NOW: "bad", Urgency.SOON: "warn", Urgency.CAN_WAIT: "plain"}

@@ -13,7 +13,8 @@ from nervous import __version__
 from nervous.common.home import DATA
 from nervous.common.text import one_line, printable
 from nervous.common.times import format_duration
-from nervous.site import addresses, bands, clock, figures, graph, manifest, markdown, wording
+from nervous.site.sources.memo import digest
+from nervous.site.views import addresses, bands, clock, figures, graph, markdown, wording
 
 # Every text file begins with this, so that a build can recognise its own files even when the manifest is lost.
 MARK = "Built by nervous site"
@@ -61,14 +62,14 @@ def _environment() -> jinja2.Environment:
     )
     assets = b"".join(file.read_bytes() for file in sorted((SOURCE / "assets").iterdir()))
     environment.globals.update(
-        assets_version=manifest.digest(assets)[:12],
+        assets_version=digest(assets)[:12],
         version_slot=VERSION_SLOT.decode(),
         address=addresses,
         version=__version__,
         graph_left=graph.LEFT,
         legend=bands.LEGEND,
         result_of=wording.result_of,
-        count=wording.count,
+        count=figures.count,
         mark=MARK,
     )
     environment.filters.update(
@@ -77,7 +78,7 @@ def _environment() -> jinja2.Environment:
         duration=format_duration,
         line=one_line,
         with_code=_with_code,
-        sentence=wording.sentence,
+        sentence=figures.sentence,
         exact_duration=figures.exact_duration,
         percent=figures.probability,
         share=figures.share,

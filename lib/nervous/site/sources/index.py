@@ -8,8 +8,8 @@ from nervous.common.errors import NervousError
 from nervous.reflex.store import incidents
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.incidents import Incident
+from nervous.site.views.addresses import ENTRIES_A_PAGE, page_number
 
-ENTRIES_A_PAGE = 200
 _COLUMN_TYPES = get_type_hints(Incident).values()
 
 
@@ -59,11 +59,7 @@ class Index:
         self.unreviewed = set(incidents.unreviewed(store))
 
 
-def page_number(seq: int) -> int:
-    return (seq - 1) // ENTRIES_A_PAGE + 1
-
-
-def incident(store: Store, number: int) -> Incident:
+def read_incident(store: Store, number: int) -> Incident:
     """Incident rows are outside the hash chain, so nothing else would notice a corrupt one."""
     found = incidents.get(store, number)
     if not all(map(isinstance, found, _COLUMN_TYPES)):

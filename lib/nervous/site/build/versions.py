@@ -7,9 +7,9 @@ digests of a few lists, and those lists give the current digest of every file. A
 import zlib
 from collections.abc import Iterator, Mapping
 
-from nervous.site.manifest import digest
-from nervous.site.page import Page, script
-from nervous.site.rendering import VERSION_SLOT
+from nervous.site.pages.page import Page, script
+from nervous.site.pages.rendering import VERSION_SLOT
+from nervous.site.sources.memo import digest
 
 STALE_AFTER_S = 900
 BUILT = "assets/built.js"

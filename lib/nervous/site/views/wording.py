@@ -1,6 +1,5 @@
 """Incidents and audit entries, in a few words."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from nervous.common.redact import redact
@@ -8,7 +7,8 @@ from nervous.common.text import one_line
 from nervous.reflex.core.policy import State
 from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.incidents import Incident
-from nervous.site import clock
+from nervous.site.views import clock
+from nervous.site.views.figures import sentence
 
 # Only these fields of an entry are shown. A page's body is left out: it may quote what has since been redacted.
 _TELLING = ("reason", "title", "outcome", "verdict", "note", "why", "problems")
@@ -53,18 +53,6 @@ class Line(NamedTuple):
     incident: int | None
     text: str
     tampered: bool  # it fails its hash, so what it says may be false
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def listed(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
 
 
 def result_of(incident: Incident, by_a_person: str = "") -> Result:

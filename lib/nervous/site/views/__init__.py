@@ -1,0 +1,1 @@
+"""Records in the form that a page shows: charts, diagrams, addresses and text."""
