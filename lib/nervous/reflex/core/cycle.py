@@ -61,12 +61,21 @@ class Kind(StrEnum):
 
 
 class Reaction(StrEnum):
-    """What a daemon did when its call was cut."""
+    """What was seen after a cut or a restart. store/account.py says what each means for the work."""
 
-    RETRIED = "retried"
-    REPLIED = "replied"
-    MOVED_ON = "moved_on"
+    ANSWERED = "answered"  # the relay saw the same request again, and its whole reply
+    TURN_FINISHED = "turn_finished"  # the transcript shows that the same turn ended well
+    RETRYING = "retrying"  # the relay saw the same request again, and it has no reply yet
+    RETRY_FAILED = "retry_failed"
+    NOT_RETRIED = "not_retried"  # the relay has seen no request since
+    TURN_FAILED = "turn_failed"
+    NEW_REQUEST = "new_request"  # a retry, or other work
+    HANDED_BACK = "handed_back"  # we sent its task again, or resumed its session
+    REPLIED = "replied"  # its queue or transcript has moved
+    MOVED_ON = "moved_on"  # nothing more was seen
     EXITED = "exited"
+    KILLED = "killed"  # it was restarted with a call in flight, and no queue holds that work
+    RETRIED = "retried"  # only in release 2's entries, where it stands for any new request
 
 
 class Action(NamedTuple):

@@ -1,6 +1,8 @@
 """Incidents: one row for each period in which a daemon was unwell, kept in step with the audit log."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from nervous.common.errors import NervousError
@@ -14,6 +16,7 @@ SHADOW_ACTIONS = ("would_cut", "would_restart")
 _ACTIONS = ("held", "halted", *SHADOW_ACTIONS, "cut", "restart")
 # From the log, because a person's `nervous restart` replaces the action and must not make the verdict disappear.
 _SHADOW_VERDICT = f"EXISTS (SELECT 1 FROM audit WHERE audit.incident = incidents.id AND kind IN {SHADOW_ACTIONS})"
+_LOG_TIME_STEP_S = 0.002
 _SELECT = f"SELECT *, {_SHADOW_VERDICT} FROM incidents"
 
 
@@ -24,16 +27,16 @@ class Incident(NamedTuple):
     opened_at: float
     evidence: str  # the readings and threshold, in a phrase
     requested: bool  # opened by a person, with `nervous restart`
-    closed_at: float | None
-    outcome: str | None  # recovered, restarted, restart_failed, declined or removed
-    action: str | None  # one of _ACTIONS
-    acted_at: float | None
-    cause: str | None
-    fingerprint: str | None
-    message: str | None  # the oldest that was waiting
-    snapshot_seq: int | None
-    review: str | None  # right or wrong
-    review_note: str | None
+    closed_at: float | None = None
+    outcome: str | None = None  # an Ending, or `removed`
+    action: str | None = None  # one of _ACTIONS
+    acted_at: float | None = None
+    cause: str | None = None
+    fingerprint: str | None = None
+    message: str | None = None  # the oldest that was waiting
+    snapshot_seq: int | None = None
+    review: str | None = None  # right or wrong
+    review_note: str | None = None
     shadow_verdict: bool = False  # shadow mode held back a cut or a restart
 
     @property
@@ -45,6 +48,11 @@ class Incident(NamedTuple):
             key: format_time(value) if key.endswith("_at") and value is not None else value
             for key, value in self._asdict().items()
         }
+
+
+COLUMNS = Incident._fields[:-1]
+# An `audit.Entry`: its seq, time, daemon, kind, incident, data and hash.
+Logged = tuple[int, str, str | None, str, int | None, Mapping[str, Any], str]
 
 
 class KnownHang(NamedTuple):
@@ -101,37 +109,64 @@ def publish_known_hangs(store: Store, hangs: Iterable[KnownHang]) -> None:
 
 def note(store: Store, number: int, daemon: str, kind: str, data: Mapping[str, Any], seq: int, at: float) -> None:
     """Bring an incident's row up to date with an entry that `audit.append` is adding."""
-    columns: dict[str, Any]
-    match kind:
-        case "incident":
-            store.execute(
-                "INSERT OR IGNORE INTO incidents (id, daemon, state, opened_at, evidence, requested)"
-                " VALUES (?, ?, ?, ?, ?, ?)",
-                (number, daemon, data["state"], at, printable(data["reason"]), bool(data.get("requested"))),
-            )
-            return
-        case "closed":
-            columns = {"closed_at": at, "outcome": data["outcome"]}
-        case "snapshot":
-            taken = data["snapshot"]
-            columns = {"cause": taken["cause"], "fingerprint": taken["fingerprint"], "snapshot_seq": seq}
-            columns |= {"state": taken["state"], "evidence": taken["reason"], "message": None}
-            if taken["waiting"]:
-                columns["message"] = taken["waiting"][0]
-        case _ if kind == "kill" or kind in _ACTIONS:
-            action = "restart" if kind == "kill" else kind
-            so_far = store.value("SELECT action FROM incidents WHERE id = ?", (number,))
-            if so_far in _ACTIONS[_ACTIONS.index(action) + 1 :]:
-                return
-            columns = {"action": action, "acted_at": at}
-        case "review":
-            columns = {"review": data["verdict"], "review_note": data.get("note")}
-        case _:
-            return
-    values = [printable(value) if isinstance(value, str) else value for value in columns.values()]
-    store.execute(
-        f"UPDATE incidents SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?", (*values, number)
-    )
+    if kind == "incident":
+        row = _opened(number, daemon, data, at)
+        store.execute(f"INSERT OR IGNORE INTO incidents VALUES ({', '.join('?' * len(COLUMNS))})", row[: len(COLUMNS)])
+        return
+    action = store.value("SELECT action FROM incidents WHERE id = ?", (number,))
+    if changes := _changes(action, kind, data, seq, at):
+        assignments = ", ".join(f"{name} = ?" for name in changes)
+        store.execute(f"UPDATE incidents SET {assignments} WHERE id = ?", (*changes.values(), number))
+
+
+def from_log(entries: Iterable[Logged]) -> dict[int, Incident]:
+    """The table as these entries make it. They come oldest first, with their snapshots. A damaged one is skipped."""
+    found: dict[int, Incident] = {}
+    for seq, time, daemon, kind, number, data, _ in entries:
+        if not number:
+            continue
+        with suppress(LookupError, TypeError, ValueError):
+            at = datetime.fromisoformat(time).timestamp()
+            if kind == "incident":
+                found.setdefault(number, _opened(number, daemon or "", data, at))
+                continue
+            row = found[number]
+            row = row._replace(**_changes(row.action, kind, data, seq, at))
+            found[number] = row._replace(shadow_verdict=row.shadow_verdict or kind in SHADOW_ACTIONS)
+    return found
+
+
+def differences(stored: Incident, derived: Incident) -> list[str]:
+    """The columns in which a row of the table is not what `from_log` makes of the log."""
+
+    def same(one: object, other: object) -> bool:
+        if isinstance(one, float) and isinstance(other, float):
+            return abs(one - other) < _LOG_TIME_STEP_S
+        return one == other
+
+    return [name for name in COLUMNS if not same(getattr(stored, name), getattr(derived, name))]
+
+
+def _opened(number: int, daemon: str, data: Mapping[str, Any], at: float) -> Incident:
+    return Incident(number, daemon, State(data["state"]), at, printable(data["reason"]), bool(data.get("requested")))
+
+
+def _changes(action: str | None, kind: str, data: Mapping[str, Any], seq: int, at: float) -> dict[str, Any]:
+    """The columns that an entry sets. Stored tables are checked against this, so what it makes of an entry is fixed."""
+    columns: dict[str, Any] = {}
+    kind = "restart" if kind == "kill" else kind
+    if kind == "closed":
+        columns = {"closed_at": at, "outcome": data["outcome"]}
+    elif kind == "snapshot" and not data.get("after_cut"):  # what a cut led to is not the incident's cause
+        taken = data["snapshot"]
+        columns = {"cause": taken["cause"], "fingerprint": taken["fingerprint"], "snapshot_seq": seq}
+        columns |= {"state": State(taken["state"]), "evidence": taken["reason"]}
+        columns["message"] = next(iter(taken["waiting"]), None)
+    elif kind in _ACTIONS and action not in _ACTIONS[_ACTIONS.index(kind) + 1 :]:
+        columns = {"action": kind, "acted_at": at}
+    elif kind == "review":
+        columns = {"review": data["verdict"], "review_note": data.get("note")}
+    return {name: printable(value) if type(value) is str else value for name, value in columns.items()}
 
 
 def _incident(row: tuple[Any, ...]) -> Incident:
