@@ -58,7 +58,7 @@ class Waiter(StrEnum):
 
     NONE = "none"
     BLOCKED = "blocked"  # a thread is blocked on it
-    AWAITED = "awaited"  # an event loop has it, in a process that takes its idle connections out of the loop
+    AWAITED = "awaited"  # only in stored readings: an event loop had it, and was known not to keep idle connections
     POLLED = "polled"  # an event loop has it, and may keep idle connections too
     UNSEEN = "unseen"  # no event loop has it, and we may not look at the threads
 
@@ -84,6 +84,8 @@ class CallReading(NamedTuple):
     segments: int = 0  # that brought those bytes
     last: Last = Last.EITHER
     local: bool = False  # the model is on this host
+    acked_bytes: int = 0  # of what it has sent, those that the far end has acknowledged
+    shared: bool = False  # it leads to a proxy, or is a WebSocket, so it may be waited on with no call under way
 
 
 class RelayedCall(NamedTuple):
@@ -134,7 +136,7 @@ class OpenTurn(NamedTuple):
 class ChannelReading(NamedTuple):
     address: str
     connected: bool = True
-    heard: bool = False  # bytes have come since the last reading, and the daemon has read them
+    heard_bytes: int = 0  # received, and read by the daemon
     retransmitting: bool = False
     given: bool = True  # named in its entry, and not found by `channels: auto`
 
@@ -182,3 +184,4 @@ class Reading(NamedTuple):
     channels: tuple[ChannelReading, ...] = ()
     elsewhere: tuple[Unanswered, ...] = ()
     unwatched: bool = False  # no call has ever been seen at `model`
+    counts_work: bool = False  # with `calls`: a queue or a transcript vouches for `pending`

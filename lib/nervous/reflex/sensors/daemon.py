@@ -144,6 +144,7 @@ class DaemonSensor:
             if self.transcript is not None:
                 self._add_transcript(fields, self.transcript, instance, look)
             self._add_measures(fields, look)
+            fields["counts_work"] = bool(fields.get("calls") and (self.queues or self.transcript))
             reading = Reading(**fields)
         measured = reading.pending != 0 or reading.calls or reading.relayed or self.transcript or self._memory_limit
         self._last_parts = None if measured else parts
