@@ -1,0 +1,55 @@
+"""What the signals remember of one daemon. Times are observed times: a gap in our own cycles does not count."""
+
+from typing import NamedTuple
+
+from nervous.reflex.core.policy import Signal
+from nervous.reflex.core.reading import Result
+
+
+class Trouble(NamedTuple):
+    """An outcome that is missing. Most never reach their deadline."""
+
+    signal: Signal
+    key: str = ""  # tells it from the signal's other troubles: a tool call's id, say, or a channel's address
+    cause: str = ""  # the same on every daemon that has the same trouble
+    count: int = 0  # of tries, restarts or tokens
+    age_s: float = 0
+    due_s: float | None = None  # the age at which it is raised; None while there is too little evidence
+    raised: bool = False
+    absent_s: float = 0  # since it last showed, for a trouble that comes and goes
+    last: Result | None = None  # the latest failure
+    quiet: bool = False  # raised with no page, so its end needs none
+
+
+class Tally(NamedTuple):
+    """An amount in a sliding window."""
+
+    age_s: float
+    amount: int
+
+
+class Rhythm(NamedTuple):
+    """How often a channel is heard from."""
+
+    address: str
+    quiet_s: float = 0
+    gaps_s: tuple[float, ...] = ()  # the latest
+    sizes_bytes: tuple[int, ...] = ()  # of what came after each gap
+    talked_s: float = 0  # without a break
+    steady: bool = False  # it is heard from often enough, and evenly enough, that silence means something
+
+
+class Watch(NamedTuple):
+    troubles: tuple[Trouble, ...] = ()
+    crashes: tuple[Tally, ...] = ()
+    tokens: tuple[Tally, ...] = ()
+    rhythms: tuple[Rhythm, ...] = ()
+    excused: bool = False  # a person or the reflex has ended the process, so the next one is no sign of a crash
+    told_unwatched: bool = False  # about this process
+
+    @property
+    def raised(self) -> tuple[Trouble, ...]:
+        return tuple(each for each in self.troubles if each.raised)
+
+
+NO_WATCH = Watch()
