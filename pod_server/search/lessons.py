@@ -14,7 +14,7 @@ from pod_server.memory.model import Json, Kind
 from pod_server.search import weights
 
 if TYPE_CHECKING:
-    from nervous.corpus.lessons import Lesson
+    from nervous.corpus.ledgers.lessons import Lesson
     from pod_server.semantic.vectors import Embedder
 
 # Lessons have no stored vectors, so only the newest are embedded, once in each server.
@@ -44,7 +44,7 @@ class Lessons:
             return
         try:
             if self._indexed.stamp != (stamp := (status.st_ino, status.st_size, status.st_ctime_ns)):
-                from nervous.corpus.search import index
+                from nervous.corpus.learning.search import index
 
                 verified = self._verified()
                 self._indexed = _Indexed(stamp, verified, index(tuple(verified)))
@@ -61,7 +61,8 @@ class Lessons:
                 yield {"kind": Kind.LESSON.value, **fields, "score": round(score, 2)}
 
     def _verified(self) -> list["Lesson"]:
-        from nervous.corpus import lessons, verification
+        from nervous.corpus import verification
+        from nervous.corpus.ledgers import lessons
 
         return lessons.current(verification.monitor(self._home).lessons)
 

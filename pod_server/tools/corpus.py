@@ -7,23 +7,13 @@ from typing import Annotated
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.corpus import (
-    alarm,
-    beliefs,
-    brief,
-    calibration,
-    hot_index,
-    inputs,
-    lessons,
-    predictions,
-    recent,
-    recording,
-    usage,
-    verification,
-)
-from nervous.corpus.predictions import Outcome
+from nervous.corpus import alarm, recent, usage, verification
+from nervous.corpus.brief import brief, hot_index
+from nervous.corpus.learning import recording
+from nervous.corpus.learning.search import search
+from nervous.corpus.ledgers import beliefs, calibration, inputs, lessons, predictions
+from nervous.corpus.ledgers.predictions import Outcome
 from nervous.corpus.problems import AuditFailed
-from nervous.corpus.search import search
 from nervous.corpus.verification import Corpus
 from pod_server.arguments import Arg
 from pod_server.memory.model import Json
