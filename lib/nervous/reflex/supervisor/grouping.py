@@ -5,6 +5,7 @@ from typing import Any
 
 from nervous.common.text import one_line
 from nervous.reflex.paging.page import Page
+from nervous.reflex.supervisor.signal_pages import SignalPages
 
 # What many daemons suffer together, and how the one page puts it. Hangs have the core's outage hold instead.
 _TITLES = {
@@ -17,7 +18,6 @@ _TITLES = {
     "still_down": "{count} daemons are still down",
     "resolved": "{count} daemons are well again",
     "settled": "The sensors of {count} daemons have settled",
-    "deaf": "{count} daemons have lost a channel",
 }
 FEWEST_IN_A_GROUP = 3
 # Daemons that fall in one cycle are paged about as their snapshots end. A page waits this long at most for the others.
@@ -33,20 +33,21 @@ class PageGroups:
 
     def __init__(self, saved: Any = None) -> None:
         saved = saved or {}
+        self.signals = SignalPages(saved.get("signals", ()))
         self._waiting: list[tuple[float, Page]] = [(at_s, Page(**page)) for at_s, page in saved.get("waiting", ())]
         self._sent: list[tuple[float, str, str]] = [
             tuple(each) for each in saved.get("sent", ())
         ]  # time, topic, daemon
 
     def save(self) -> dict[str, Any] | None:
-        if not (self._waiting or self._sent):
-            return None
-        return {"waiting": [(at_s, page._asdict()) for at_s, page in self._waiting], "sent": list(self._sent)}
+        waiting = [(at_s, page._asdict()) for at_s, page in self._waiting]
+        saved = {"waiting": waiting, "sent": list(self._sent), "signals": self.signals.save()}
+        return saved if any(saved.values()) else None
 
     def due(self, pages: Iterable[Page], clock_s: float, *, more_coming: bool, flush: bool = False) -> Iterator[Page]:
         """Take this cycle's pages, and give those that are to go now."""
         for page in pages:
-            if page.topic in _TITLES and page.daemon:
+            if page.topic in _TITLES and page.daemon and page.resolves in (None, *_TITLES):
                 self._waiting.append((clock_s, page))
             else:
                 yield page

@@ -127,6 +127,8 @@ def crash_loop(look: Look) -> Iterator[Trouble]:
             yield trouble._replace(count=max(count, trouble.count))
     elif count > budget.restarts:
         yield trouble._replace(count=count, due_s=0)
+    elif count > 1 and crashes[-1].age_s < look.limits.well_after_s:
+        yield trouble._replace(count=count)
 
 
 def stuck_tool(look: Look) -> Iterator[Trouble]:

@@ -142,6 +142,19 @@ def _cure(trouble: Trouble) -> str:
     return "Check the provider's status page, and the account's limits."
 
 
+def look_command(trouble: Trouble, name: str, policy: Policy) -> str:
+    """The command that shows most about it."""
+    if trouble.signal in (Signal.STUCK_TOOL, Signal.DEAF):
+        return f"nervous snapshot {name}, then nervous restart {name}"
+    if policy.relayed and trouble.signal in (Signal.FAILING, Signal.RUNAWAY):
+        return f"nervous calls {name}"
+    return f"nervous explain {name}"
+
+
+def capitalised(phrase: str) -> str:
+    return f"{phrase[:1].upper()}{phrase[1:].rstrip('.')}."
+
+
 def evidence(policy: Policy, memory: Memory) -> str:
     """Its raised signals, each once. Empty if it has none."""
     first = {each.signal: each for each in reversed(memory.watch.raised)}

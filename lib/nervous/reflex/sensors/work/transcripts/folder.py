@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from nervous.reflex.sensors.work.transcripts.listing import list_files
 
 if TYPE_CHECKING:
-    from nervous.reflex.sensors.work.transcripts.hints import Subscription
+    from nervous.common.file_events import FolderWatch
 
 # Events can be lost, and some file systems send none.
 RELIST_S = 10.0
@@ -19,8 +19,8 @@ MOST_EARLIER = 3
 class Folder:
     def __init__(self, root: str, parts: list[str], *, follow: bool) -> None:
         self._root, self._parts, self._follow = root, parts, follow
-        self._subscription: Subscription | None = None
-        self._subscribe_at = self._relist_at = 0.0
+        self._events: FolderWatch | None = None
+        self._watch_at = self._relist_at = 0.0
         self._files: dict[str, float] = {}
         self._polled: frozenset[str] = frozenset()
         self._since = 0.0
@@ -30,10 +30,10 @@ class Folder:
     def written_since(self, since: float, polled: frozenset[str]) -> dict[str, float]:
         """Each file last written at `since` or later, with when. Those in `polled` are checked whatever events say."""
         clock = time.monotonic()
-        if self._follow and (self._subscription is None or self._subscription.lost) and clock >= self._subscribe_at:
-            self._subscribe(clock)
+        if self._follow and (self._events is None or not self._events.active) and clock >= self._watch_at:
+            self._watch(clock)
         self._polled = polled
-        watched = self._subscription is not None and not self._subscription.lost
+        watched = self._events is not None and self._events.active
         if watched and not self._stale and since == self._since and clock < self._relist_at:
             with suppress(FileNotFoundError):
                 self._files |= {path: os.stat(path).st_mtime for path in polled & self._files.keys()}
@@ -46,19 +46,18 @@ class Folder:
         return dict(self._files)
 
     def close(self) -> None:
-        if self._subscription:
-            self._subscription.close()
-            self._subscription = None
+        if self._events:
+            self._events.close()
+            self._events = None
 
-    def _subscribe(self, clock: float) -> None:
+    def _watch(self, clock: float) -> None:
         self.close()
         self._stale = True
         if os.path.isdir(self._root):
-            from nervous.reflex.sensors.work.transcripts.hints import Subscription
+            from nervous.common.file_events import FolderWatch
 
-            self._subscribe_at = clock + 6 * RELIST_S
-            with suppress(OSError):
-                self._subscription = Subscription(self._root, len(self._parts) > 1, self._changed)
+            self._watch_at = clock + 6 * RELIST_S
+            self._events = FolderWatch(self._root, self._changed, recursive=len(self._parts) > 1)
 
     def _changed(self, path: str) -> None:
         if path not in self._polled:

@@ -1,0 +1,162 @@
+"""The signals' pages: one for a cause, however many daemons have it, and one when it is over for them all."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from nervous.common.text import one_line
+from nervous.reflex.core.cycle import Action, Decision, Kind
+from nervous.reflex.core.memory import Memory
+from nervous.reflex.core.policy import Policy, Signal
+from nervous.reflex.core.reading import Work
+from nervous.reflex.core.signals import waits, words
+from nervous.reflex.core.signals_memory import Trouble
+from nervous.reflex.paging.page import Page
+
+_MOST_LISTED = 40
+_MOST_OUTPUT_LINES = 10
+
+# A daemon's last output, by its name.
+Output = Callable[[str], str]
+
+
+class Paged(NamedTuple):
+    """A page whose trouble is not over yet."""
+
+    signal: str
+    topic: str
+    cause: str
+    title: str  # without its subject
+    at_s: float
+    named: list[str]  # on the page
+    joined: list[str]  # since, with the same cause
+
+
+def note(action: Action, policy: Policy, memory: Memory) -> dict[str, Any]:
+    """What the log says of a signal that has been raised, or is over."""
+    trouble = action.trouble
+    assert trouble is not None
+    said = words.sentence(policy, memory, trouble) if action.kind is Kind.SIGNAL else words.OVER[trouble.signal]
+    if trouble.signal in policy.muted:
+        said = "the signal has been muted"
+    return {"signal": trouble.signal, "cause": trouble.cause, "reason": said}
+
+
+class SignalPages:
+    def __init__(self, saved: Any = ()) -> None:
+        self._open = [Paged(**each) for each in saved]
+
+    def save(self) -> list[dict[str, Any]]:
+        return [each._asdict() for each in self._open]
+
+    def due(self, decision: Decision, policies: Mapping[str, Policy], output: Output) -> Iterator[Page]:
+        daemons, clock_s = decision.memory.daemons, decision.memory.clock_s
+        for action in decision.actions:
+            if action.kind is Kind.SIGNAL and action.trouble and not action.quiet:
+                name, trouble = action.daemon, action.trouble
+                if not self._join(name, trouble, clock_s - policies[name].thresholds.remind_after_s):
+                    alike = self._alike(name, trouble, daemons, policies)
+                    topic, title = _topic(trouble), words.title(trouble)
+                    self._open.append(Paged(trouble.signal, topic, _cause(trouble), title, clock_s, list(alike), []))
+                    yield _raised(self._open[-1], alike, daemons, policies, output)
+        for paged in [each for each in self._open if _is_over(each, daemons)]:
+            self._open.remove(paged)
+            yield _over(paged, policies)
+
+    def _join(self, name: str, trouble: Trouble, since_s: float) -> bool:
+        """Whether a recent page stands for this trouble: it named the daemon, or told of many with this very cause."""
+        for index, paged in enumerate(self._open):
+            if (paged.signal, paged.cause) == (trouble.signal, _cause(trouble)) and paged.at_s >= since_s:
+                if name in paged.named + paged.joined:
+                    return True
+                if len(paged.named) > 1 and _is_shared(trouble):
+                    self._open[index] = paged._replace(joined=[*paged.joined, name])
+                    return True
+        return False
+
+    def _alike(
+        self, name: str, trouble: Trouble, daemons: Mapping[str, Memory], policies: Mapping[str, Policy]
+    ) -> dict[str, Trouble]:
+        """The daemons with this cause that have no page yet. Each has its own clock, so some are a little behind."""
+        told = {each for paged in self._open if paged.signal == trouble.signal for each in paged.named + paged.joined}
+        alike = {name: trouble}
+        for other in sorted(policies.keys() & daemons.keys() - told):
+            for each in daemons[other].watch.troubles:
+                if each.signal is trouble.signal and _cause(each) == _cause(trouble) and _is_near(each):
+                    alike.setdefault(other, each)
+        return alike
+
+
+def _topic(trouble: Trouble) -> str:
+    """A turn or two that ended in an error is less than a run of failures, and may be routed otherwise."""
+    return "api_error" if trouble.key == Work.TURN and trouble.count < waits.FEWEST_TRIES else trouble.signal
+
+
+def _cause(trouble: Trouble) -> str:
+    if trouble.signal is Signal.DEAF:  # one service has many addresses, and a lost network shows in several ways
+        return trouble.key.rpartition(":")[2]
+    if trouble.signal is Signal.FAILING and trouble.last is not None:
+        return f"{trouble.last.where.rpartition(':')[0]} {trouble.last.status or trouble.cause}"
+    return trouble.key if trouble.key == waits.DOUBTED else trouble.cause
+
+
+def _is_shared(trouble: Trouble) -> bool:
+    """Whether the cause lies outside the daemon. Two programs that both exit with 1 have no cause in common."""
+    return trouble.signal in (Signal.FAILING, Signal.DEAF, Signal.STUCK_TOOL) and trouble.key != Work.RUN
+
+
+def _is_near(trouble: Trouble) -> bool:
+    if trouble.raised:
+        return not trouble.quiet
+    if trouble.signal is Signal.FAILING and trouble.last is not None:
+        return _is_shared(trouble) and (waits.is_lasting(trouble.last) or trouble.count >= waits.FEWEST_TRIES)
+    if trouble.due_s is None:
+        return trouble.signal is Signal.CRASH_LOOP
+    return trouble.age_s >= trouble.due_s * (0.5 if _is_shared(trouble) else 0.95)
+
+
+def _is_over(paged: Paged, daemons: Mapping[str, Memory]) -> bool:
+    members = (daemons[name] for name in paged.named + paged.joined if name in daemons)
+    troubles = (each for memory in members for each in memory.watch.troubles if each.signal == paged.signal)
+    return not any(each.raised or (each.due_s is not None and _is_near(each)) for each in troubles)
+
+
+def _raised(
+    paged: Paged,
+    alike: Mapping[str, Trouble],
+    daemons: Mapping[str, Memory],
+    policies: Mapping[str, Policy],
+    output: Output,
+) -> Page:
+    name, trouble = next(iter(alike.items()))
+    if len(alike) == 1:
+        troubles = [each for each in daemons[name].watch.raised if each.signal is trouble.signal]
+        lines = [words.capitalised(words.sentence(policies[name], daemons[name], each)) for each in troubles[:5]]
+    else:
+        listed = list(alike.items())[:_MOST_LISTED]
+        lines = [f"{other}: {words.sentence(policies[other], daemons[other], each)}." for other, each in listed]
+        lines += [f"And {len(alike) - len(listed)} more."] * (len(alike) > len(listed))
+        lines += ["Others with the same cause will be listed by `nervous status`, and not paged."] * _is_shared(trouble)
+    died = trouble.signal is Signal.CRASH_LOOP or trouble.key == Work.RUN
+    if died and (last := output(name).strip().splitlines()[-_MOST_OUTPUT_LINES:]):
+        lines += [f"The last output of {name}:", *(f"  {one_line(line, 300)}" for line in last)]
+    lines.append(f"{words.remedy(trouble)} Nothing is cut or restarted for this.")
+    command = words.look_command(trouble, name, policies[name]) if len(alike) == 1 else "nervous status"
+    page = Page(paged.topic, "", "\n".join(lines), command, state=daemons[name].state, cause=trouble.cause or None)
+    return _addressed(page, paged.named, paged.title)
+
+
+def _over(paged: Paged, policies: Mapping[str, Policy]) -> Page:
+    signal = Signal(paged.signal)
+    watched = any(name in policies and signal not in policies[name].muted for name in paged.named + paged.joined)
+    why = words.OVER[signal] if watched else "it is no longer watched for this, and may still have the trouble"
+    text = words.capitalised(why) if len(paged.named) == 1 else f"For each of them, {why}."
+    if paged.joined:
+        text += f" That includes {one_line(', '.join(paged.joined), 500)}, which had the same trouble later."
+    page = Page("resolved", "", text, "nervous status", resolves=paged.topic)
+    return _addressed(page, paged.named, f"no longer {paged.title}")
+
+
+def _addressed(page: Page, names: list[str], title: str) -> Page:
+    if len(names) == 1:
+        return page._replace(title=f"{names[0]} is {title}", daemon=names[0])
+    return page._replace(title=f"{len(names)} daemons are {title}", daemons=tuple(names))
