@@ -3,12 +3,11 @@
 import json
 import os
 import shlex
-import sys
-from pathlib import Path
 
+from tests.agents.standins.addresses import PLAIN_PORT as PORT
+from tests.agents.world import World
 from tests.support.tools import tool, wait_for
 
-PORT = 8080  # the network namespace is the test's own
 DUMMY_KEY = "sk-dummy-00000000000000000000"
 
 
@@ -18,7 +17,8 @@ def configure_claude_code(home, work, folder):
         "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]], "rejected": []},
         "projects": {str(work): {"hasTrustDialogAccepted": True}},
     }
-    permissions = {"disableAutoMode": "disable", "allow": ["Bash(cat:*)"], "additionalDirectories": [str(folder)]}
+    permissions = {"disableAutoMode": "disable", "additionalDirectories": [str(folder)]}
+    permissions["allow"] = ["Bash(cat:*)", "Bash(mktemp:*)"]
     (home / ".claude").mkdir()
     (home / ".claude.json").write_text(json.dumps(first_run_answers))
     (home / ".claude/settings.json").write_text(json.dumps({"permissions": permissions}))
@@ -76,20 +76,21 @@ class Agent(Terminal):
     asking: str  # on the screen at a permission prompt
     variables: dict  # its key, which only its own shell is given
 
-    def __init__(self, sandbox):
-        self.sandbox = sandbox
+    def __init__(self, sandbox, world=None):
+        self.sandbox, self.world = sandbox, world or World(sandbox)
         self.program = tool(self.name)
-        self._log = sandbox.folder / "model.log"
-        os.mkfifo(f"{self._log}.pipe")
-        sandbox.start(sys.executable, Path(__file__).with_name("model.py"), str(PORT), self._log, log="model.err")
-        wait_for(self._log.exists, "the stand-in model")
+        self._pipe = sandbox.folder / "tool.pipe"
+        os.mkfifo(self._pipe)
+        # A blocked read, not a polling loop: the tool must show no CPU of its own.
+        long_tool = self.shell_step(f"cat {shlex.quote(str(self._pipe))}")
+        self.world.define(tool=long_tool, risky=self.shell_step("touch approved.txt", risky=True), denied="400")
 
     def acts(self):
-        return self._log.read_text().split()
+        return [call["id"] for call in self.world.calls()]
 
     def release(self, act):
         """Let the slow stream or the long tool call finish."""
-        Path(f"{self._log}.pipe" if act == "tool" else f"{self._log}.release").write_text("released\n")
+        self._pipe.write_text("released\n") if act == "tool" else self.world.release(act)
 
     def open_terminal(self, *arguments):
         """As a person would: a new tmux session, the key exported at its prompt, and then the command."""
@@ -114,9 +115,12 @@ class ClaudeCode(Agent):
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
 
-    def __init__(self, sandbox):
-        super().__init__(sandbox)
+    def __init__(self, sandbox, world=None):
+        super().__init__(sandbox, world)
         configure_claude_code(sandbox.home, sandbox.work, sandbox.folder)
+
+    def shell_step(self, command, risky=False):
+        return f"call Bash {json.dumps({'command': command, 'timeout': 600_000})}"
 
 
 class Codex(Agent):
@@ -124,6 +128,10 @@ class Codex(Agent):
     headless, transcripts = ("exec", "--skip-git-repo-check"), ".codex/sessions/*/*/*/rollout-*.jsonl"
     variables = {"STAND_IN_KEY": DUMMY_KEY}
 
-    def __init__(self, sandbox):
-        super().__init__(sandbox)
+    def __init__(self, sandbox, world=None):
+        super().__init__(sandbox, world)
         configure_codex(sandbox.home, sandbox.work, f"http://127.0.0.1:{PORT}")
+
+    def shell_step(self, command, risky=False):
+        asking = {"sandbox_permissions": "require_escalated", "justification": "May I?"} if risky else {}
+        return f"call exec_command {json.dumps({'cmd': command, 'yield_time_ms': 300_000} | asking)}"

@@ -93,7 +93,7 @@ def test_an_error_pages_a_back_off_is_spared_and_a_stream_of_pings_is_restarted(
     agent.press("Escape")
     assert fleet.until_state("agent", "IDLE").memory.reading.instance == first
 
-    agent.ask("stall")
+    agent.ask("pings")
     restarted_once(fleet, agent, first)
     assert len(fleet.pages("api_error")) == 1
     if kind is ClaudeCode:  # it also keeps an idle connection, which is not the one to blame

@@ -2,8 +2,11 @@
 
 import itertools
 import json
+import sys
+from functools import cached_property
 
 from tests.agents.standins import addresses
+from tests.agents.standins.control import Control, json_lines
 from tests.support.tools import ROOT, tool, wait_for
 
 TOOLS = ROOT / ".tools"
@@ -15,24 +18,22 @@ def installed(path):
     return tool(str(TOOLS / path))
 
 
-def json_lines(path):
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-
-
-class World:
+class World(Control):
     def __init__(self, sandbox):
-        self.sandbox, self.folder = sandbox, sandbox.folder / "world"
+        super().__init__(sandbox.folder / "world")
+        self.sandbox = sandbox
         self.folder.mkdir()
         self.ca, self.numbers = self.folder / "ca.pem", itertools.count(1)
         hosts = self.folder / "hosts"
         hosts.write_text(f"127.0.0.1 localhost\n{addresses.PROVIDER_ADDRESS} {addresses.PROVIDER_HOST}\n")
         sandbox.run("mount", "--bind", hosts, "/etc/hosts")  # in the sandbox's own mount namespace
-        serve = [installed("stock/bin/python"), "-m", "tests.agents.standins", self.folder]
-        sandbox.start("env", "-C", ROOT, *serve, log="world/standins.out")
+        serve = [sys.executable, "-P", ROOT / "tests/agents/standins/__main__.py", self.folder]  # named like no agent
+        sandbox.start("env", f"PYTHONPATH={ROOT}", *serve, log="world/standins.out")
         wait_for(lambda: self.listens(addresses.PROVIDER_PORT), (self.folder / "standins.out").read_text)
-        self.redis_url = self._start_redis()
 
-    def _start_redis(self):
+    @cached_property
+    def redis_url(self):
+        """Redis is started when it is first asked for."""
         libraries = ":".join(map(str, TOOLS.glob("usr/lib/*-linux-*")))
         server = [tool("redis-server"), "--port", str(REDIS_PORT), "--save", ""]
         self.sandbox.start("env", f"LD_LIBRARY_PATH={libraries}", *server, log="world/redis.out")
@@ -41,15 +42,6 @@ class World:
 
     def listens(self, port):
         return bool(self.sandbox.run(tool("ss"), "-Hltn", f"sport = {port}"))
-
-    def calls(self, message, event="began"):
-        """The provider's records of the calls for this message that `began`, `finished` or were `dropped`."""
-        records = json_lines(self.folder / "calls.jsonl")
-        return [call for call in records if (call["id"], call["event"]) == (message.id, event)]
-
-    def release(self, message):
-        """Let its call finish, whether that is slow, thinking or hung."""
-        (self.folder / f"release-{message.id}").touch()
 
     def tell_bot(self, token, chat, text):
         fields = json.dumps({"chat": chat, "text": text})

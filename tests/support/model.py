@@ -1,116 +1,62 @@
-"""A stand-in model provider on loopback, which speaks enough of the OpenAI and Anthropic APIs for their SDKs.
+"""The stand-in provider, served on loopback from a thread of the test's own process. See agents/standins/cues.py."""
 
-The prompt's first word says what it does. With `once` anywhere in the prompt, a repeat of it is answered at once.
-
-    ok      answers                           hang    sends nothing until it is released
-    stall   streams a token, then nothing     pings   streams a token, then only keep-alive pings
-    slow    streams two tokens a second until it is released
-
-GET /download sends 20 KB a second, and GET /poll is answered at once and closed.
-"""
-
-import json
+import asyncio
+import socket
+import ssl
+import tempfile
 import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from hypercorn.asyncio import serve
+from hypercorn.config import Config
+
+from tests.agents.standins.control import Control
+from tests.agents.standins.provider import Provider
 
 PING_EVERY_S = 1.5
 
 
-class Model(ThreadingHTTPServer):
-    daemon_threads = True
-    request_queue_size = 128
+class Model(Control):
+    """With `tls`, it is served as `localhost`, and `ca` is the file of the authority that vouches for it."""
 
-    def __init__(self, host="127.0.0.1"):
-        super().__init__((host, 0), _Handler)
-        self.address = f"{host}:{self.server_port}"
-        self.url = f"http://{self.address}"
-        self.prompts = []
-        self._releases = {}
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+    def __init__(self, host="127.0.0.1", *, tls=False, keep_alive=False, ping_every_s=PING_EVERY_S):
+        self._temporary = tempfile.TemporaryDirectory()
+        super().__init__(Path(self._temporary.name))
+        listener = socket.create_server((host, 0), backlog=2048)
+        self.server_port = listener.getsockname()[1]
+        self.address = f"{'localhost' if tls else host}:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{self.address}"
+        provider = Provider(self.folder, keep_alive=keep_alive, ping_every_s=ping_every_s)
+        self.prompts = provider.prompts
+        settings = {"bind": f"fd://{listener.detach()}", "keep_alive_timeout": 3600, "graceful_timeout": 0}
+        config = Config.from_mapping(settings | (self._certify() if tls else {}), errorlog=None, backlog=2048)
+        self._loop, self._over = asyncio.new_event_loop(), asyncio.Event()
+        self._loop.set_exception_handler(_ignore_a_lost_client)
+        self._thread = threading.Thread(target=self._serve, args=(provider, config), daemon=True)
+        self._thread.start()
 
-    def released(self, prompt):
-        return self._releases.setdefault(prompt, threading.Event())
+    def _certify(self):
+        import trustme
 
-    def release(self, prompt):
-        self.released(prompt).set()
+        authority, certificate, self.ca = trustme.CA(), self.folder / "provider.pem", self.folder / "ca.pem"
+        authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(certificate)
+        authority.cert_pem.write_to_path(self.ca)
+        return {"certfile": str(certificate), "keyfile": str(certificate)}
+
+    def _serve(self, provider, config):
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(serve(provider.app, config, shutdown_trigger=self._over.wait))
+
+    def __enter__(self):
+        return self
 
     def __exit__(self, *_):
-        for release in list(self._releases.values()):
-            release.set()
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_):
-        """A daemon that is killed drops its connection, which is no news here."""
+        self._loop.call_soon_threadsafe(self._over.set)
+        self._thread.join(5)
+        self._temporary.cleanup()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def log_message(self, *_):
-        pass
-
-    def do_GET(self):
-        self._begin("application/octet-stream")
-        while self.path == "/download" and not self.server.released(self.path).wait(0.1):
-            self.wfile.write(b"x" * 2000)
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        prompt = request["messages"][-1]["content"]
-        act = "ok" if "once" in prompt and prompt in self.server.prompts else prompt.split()[0]
-        self.server.prompts.append(prompt)
-        released, api = self.server.released(prompt), _Anthropic if self.path.endswith("/messages") else _OpenAI
-        if act == "hang":
-            released.wait()
-        with suppress(OSError):
-            if request.get("stream"):
-                self._stream(api, act, released)
-            else:
-                self._begin("application/json")
-                self.wfile.write(json.dumps(api.whole).encode())
-
-    def _stream(self, api, act, released):
-        self._begin("text/event-stream")
-        self.wfile.write(api.opening + api.token)
-        if act == "stall":
-            released.wait()
-        while act == "pings" and not released.wait(PING_EVERY_S):
-            self.wfile.write(api.ping)
-        while act == "slow" and not released.wait(0.5):
-            self.wfile.write(api.token)
-        self.wfile.write(api.closing)
-
-    def _begin(self, content_type):
-        self.send_response(200)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Connection", "close")
-        self.end_headers()
-
-
-def _event(data):
-    name = f"event: {data['type']}\n" if "type" in data else ""
-    return f"{name}data: {json.dumps(data)}\n\n".encode()
-
-
-class _OpenAI:
-    head = {"id": "chatcmpl-1", "created": 0, "model": "stand-in"}
-    choice = {"index": 0, "message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"}
-    whole = head | {"object": "chat.completion", "choices": [choice]}
-    opening = b""
-    token = _event(head | {"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": "Done."}}]})
-    ping = b": keep-alive\n\n"
-    closing = b"data: [DONE]\n\n"
-
-
-class _Anthropic:
-    usage = {"input_tokens": 1, "output_tokens": 1}
-    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "stand-in", "usage": usage}
-    whole = head | {"content": [{"type": "text", "text": "Done."}], "stop_reason": "end_turn"}
-    opening = _event({"type": "message_start", "message": head | {"content": []}}) + _event(
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
-    )
-    token = _event({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Done."}})
-    ping = _event({"type": "ping"})
-    closing = _event({"type": "content_block_stop", "index": 0}) + _event({"type": "message_stop"})
+def _ignore_a_lost_client(loop, context):
+    """A daemon that is killed drops its connection, which is no news here."""
+    if not isinstance(context.get("exception"), OSError | ssl.SSLError | asyncio.CancelledError):
+        loop.default_exception_handler(context)

@@ -1,6 +1,6 @@
 """Serve the stand-in provider and Telegram: python -m tests.agents.standins FOLDER
 
-It runs in .tools/stock. FOLDER gets the certificate authority, `ca.pem`, and the two logs.
+FOLDER gets the certificate authority, `ca.pem`, and the two logs.
 """
 
 import asyncio
@@ -22,9 +22,10 @@ async def main(folder):
     authority.cert_pem.write_to_path(folder / "ca.pem")
     # Idle connections stay open, so that a client's pool is seen at its worst.
     common = {"keep_alive_timeout": 3600, "loglevel": "WARNING"}
-    tls = {"certfile": str(certificate), "keyfile": str(certificate)}
+    provider = {"bind": addresses.PROVIDER_BIND, "insecure_bind": addresses.PLAIN_BIND}
+    provider |= {"certfile": str(certificate), "keyfile": str(certificate)}
     await asyncio.gather(
-        serve(Provider(folder).app, Config.from_mapping(common | tls, bind=addresses.PROVIDER_BIND)),
+        serve(Provider(folder).app, Config.from_mapping(common | provider)),
         serve(Telegram(folder).app, Config.from_mapping(common, bind=addresses.TELEGRAM_BIND)),
     )
 

@@ -8,13 +8,21 @@ from typing import NamedTuple
 class Act(StrEnum):
     ANSWER = "answer"  # at once
     SILENT = "silent"  # not even headers
+    HEADERS = "headers"  # headers, then nothing
     STALL = "stall"  # a few tokens, then nothing
+    TOOL_STALL = "tool_stall"  # half of a tool's arguments, then nothing
+    RESET = "reset"  # a few tokens, then a TCP reset
+    ERROR = "error"  # a few tokens, then an error event
     PINGS = "pings"  # a few tokens, then only pings
     SLOW = "slow"  # two tokens a second, until it is released
     THINK = "think"  # only pings until it is released, then the answer
+    TOOL = "tool"  # a call of the agent's shell tool, and the answer once that has run
+    DENIED = "denied"  # 401
 
 
 HANGS = (Act.SILENT, Act.STALL, Act.PINGS)
+FAULTS = (Act.SILENT, Act.HEADERS, Act.STALL, Act.TOOL_STALL, Act.RESET, Act.ERROR, Act.PINGS)
+FALSE_START = ("One ", "moment ", "please ")  # what a failing attempt says first
 
 
 class Message(NamedTuple):

@@ -1,44 +1,52 @@
-"""A model provider that does what the user's message says (see messages.py).
+"""The stand-in model provider: an ASGI application that does what each request's cue says (see cues.py).
 
-`calls.jsonl` gets a line when a call begins, and one when it ends: `finished`, or `dropped` by the client's side.
-A file named `release-ID` lets a call finish that is slow, thinking or hung.
+`calls.jsonl` in its folder gets a line when a call begins, and one when it ends: `finished`, `failed` on purpose, or
+`dropped` by the client's side. `release` lets a call finish that is slow, thinking or hung.
+
+GET /download sends 20 KB a second until it is released, and GET /poll is answered at once.
 """
 
 import asyncio
+import ctypes
 import json
+import os
+import socket
 import time
-from collections import Counter
+from contextlib import suppress
+from hashlib import sha256
 
 from tests.agents.standins import apis
-from tests.agents.standins.messages import HANGS, Act, Message
+from tests.agents.standins.cues import Cues, newest_prompt
+from tests.agents.standins.messages import FALSE_START, Act
 
 TOKEN_EVERY_S = 0.5
 PING_EVERY_S = 0.4  # OpenRouter's pace, the fastest that we know of
+LOOK_EVERY_S = 0.1
+STOPS_HALF_WAY = (Act.STALL, Act.TOOL_STALL, Act.RESET, Act.ERROR, Act.PINGS)
 
 
-class Unstreamed:
-    """A reply as one JSON body. It pings with white space, as OpenRouter does."""
+def release_file(folder, name):
+    return folder / f"release-{sha256(name.encode()).hexdigest()}"
 
-    def __init__(self, api):
-        self.api = api
 
-    def opening(self):
-        return ""
-
-    def token(self, _text):
-        return " "
-
-    def ping(self):
-        return "\n         \n"
-
-    def closing(self, text):
-        return json.dumps(self.api.whole(text))
+def reset(scope):
+    """ASGI cannot send a TCP reset. Connecting the socket to no address does."""
+    for number in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):
+            found = socket.socket(fileno=number)
+            try:
+                if (found.getpeername()[:2], found.getsockname()[:2]) == (scope["client"], scope["server"]):
+                    ctypes.CDLL(None).connect(number, bytes(16), 16)
+            finally:
+                found.detach()
 
 
 class Provider:
-    def __init__(self, folder):
-        self.folder, self.attempts = folder, Counter()
-        self.log = open(folder / "calls.jsonl", "a", buffering=1)  # noqa: SIM115
+    def __init__(self, folder, *, keep_alive=True, ping_every_s=PING_EVERY_S):
+        self.folder, self.cues, self.ping_every_s = folder, Cues(folder), ping_every_s
+        self.headers = [] if keep_alive else [("connection", "close")]
+        self.prompts = []
+        (folder / "calls.jsonl").touch()
 
     async def app(self, scope, receive, send):
         if scope["type"] != "http":
@@ -47,61 +55,107 @@ class Provider:
         while more:
             part = await receive()
             body, more = body + part.get("body", b""), part.get("more_body")
-        if scope["method"] != "POST" or scope["path"] not in apis.BY_PATH:
-            await send({"type": "http.response.start", "status": 404, "headers": [(b"content-length", b"0")]})
-            return await send({"type": "http.response.body"})
-        request = json.loads(body)
-        message, act = self.choose(request)
-        call = {"id": message.id, "act": act, "attempt": self.attempts[message.id], "path": scope["path"]}
-        call |= {"http": scope["http_version"], "port": scope["client"][1], "stream": bool(request.get("stream"))}
-        self.record(call, "began")
-        replying = asyncio.create_task(self.reply(apis.BY_PATH[scope["path"]], request, message, act, send))
-        await receive()  # the next event is the disconnect, which also follows a finished reply
-        await asyncio.wait([replying], timeout=0.05)
-        self.record(call, "dropped" if replying.cancel() or replying.exception() else "finished")
+        if scope["path"] in ("/download", "/poll"):
+            await self.until_over(self.send(send, 200, "application/octet-stream", self.file(scope["path"])), receive)
+        elif scope["method"] == "POST" and apis.for_path(scope["path"]):
+            await self.call(scope, json.loads(body), receive, send)
+        else:
+            await self.send(send, 404, "application/json", only(apis.refusal(404)))
         return None
 
-    def choose(self, request):
-        conversation = json.dumps(request.get("messages") or request.get("input"))
-        message = Message.newest_in(conversation)
-        has_tools = request.get("tools") or '"additional_tools"' in conversation
-        if message is None or (message.needs_tools and not has_tools):
-            message = Message("aside", Act.ANSWER)
-        self.attempts[message.id] += 1
-        return message, Act.ANSWER if message.once and self.attempts[message.id] > 1 else message.act
+    async def call(self, scope, request, receive, send):
+        plan, path = self.cues.plan(request), scope["path"]
+        call = {"id": plan.id, "act": plan.act, "attempt": self.cues.attempts[plan.id], "status": plan.status}
+        call |= {"path": path, "http": scope["http_version"], "port": scope["client"][1]}
+        call["stream"] = apis.is_streamed(path, request)
+        self.prompts.append(newest_prompt(request))
+        if (kept := self.folder / "requests.jsonl").exists():
+            with kept.open("a") as requests:
+                print(json.dumps(request), file=requests)
+        self.record(call, "began")
+        model = request.get("model") or path.rpartition("/")[2].partition(":")[0]
+        reply = apis.for_path(path)(model, plan.tool, plan.stop)
+        reply = reply if call["stream"] else apis.Unstreamed(reply)
+        ended = await self.until_over(self.reply(scope, reply, plan, send), receive)
+        failed = plan.status != 200 or plan.act in (Act.RESET, Act.ERROR)
+        self.record(call, "failed" if failed else "finished" if ended else "dropped")
 
-    def holds(self, message):
-        return not (self.folder / f"release-{message.id}").exists()
+    async def until_over(self, replying, receive):
+        """False if the client left first."""
+        task = asyncio.create_task(replying)
+        await receive()  # the next event is the disconnect, which also follows a finished reply
+        await asyncio.wait([task], timeout=0.05)
+        return not (task.cancel() or task.exception())
 
     def record(self, call, event):
-        print(json.dumps(call | {"event": event, "at": time.time()}), file=self.log)
+        with open(self.folder / "calls.jsonl", "a") as log:
+            print(json.dumps(call | {"event": event, "at": time.time()}), file=log)
 
-    async def reply(self, kind, request, message, act, send):
-        while act is Act.SILENT and self.holds(message):
-            await asyncio.sleep(TOKEN_EVERY_S)
-        api, content_type = kind(request.get("model")), b"text/event-stream"
-        if not request.get("stream"):
-            api, content_type = Unstreamed(api), b"application/json"
-        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", content_type)]})
-        async for text in self.body(api, message, act):
+    async def beats(self, name, period_s=LOOK_EVERY_S):
+        """Yields once a period, until this call is released."""
+        released, due = release_file(self.folder, name), time.monotonic() + period_s
+        while not released.exists():
+            await asyncio.sleep(min(LOOK_EVERY_S, due - time.monotonic()))
+            if time.monotonic() >= due:
+                due = time.monotonic() + period_s
+                yield
+
+    async def wait(self, name):
+        async for _ in self.beats(name):
+            pass
+
+    async def send(self, send, status, content_type, parts, *headers):
+        headers = [("content-type", content_type), *self.headers, *headers]
+        encoded = [(name.encode(), value.encode()) for name, value in headers]
+        await send({"type": "http.response.start", "status": status, "headers": encoded})
+        async for text in parts:
             await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
         await send({"type": "http.response.body"})
 
-    async def body(self, api, message, act):
-        said = ""
-        yield api.opening()
-        if act in HANGS:
-            for word in ("One ", "moment ", "please "):
-                said += word
-                yield api.token(word)
-        while act is Act.STALL and self.holds(message):
-            await asyncio.sleep(TOKEN_EVERY_S)
-        while act in (Act.PINGS, Act.THINK) and self.holds(message):
-            await asyncio.sleep(PING_EVERY_S)
-            yield api.ping()
-        while act is Act.SLOW and self.holds(message):
-            await asyncio.sleep(TOKEN_EVERY_S)
-            said += "so "
-            yield api.token("so ")
-        yield api.token(message.answer)
-        yield api.closing(said + message.answer)
+    async def file(self, path):
+        yield ""
+        if path == "/download":
+            async for _ in self.beats(path):
+                yield "x" * 2000
+
+    async def reply(self, scope, reply, plan, send):
+        if plan.status != 200:
+            headers = [("retry-after", plan.retry_after)] * bool(plan.retry_after)
+            return await self.send(send, plan.status, "application/json", only(apis.refusal(plan.status)), *headers)
+        if plan.act is Act.SILENT:
+            await self.wait(plan.id)
+        return await self.send(send, 200, reply.content_type, self.body(scope, reply, plan))
+
+    async def body(self, scope, reply, plan):
+        act, rest = plan.act, plan.answer
+        if act is Act.HEADERS:
+            yield ""
+            await self.wait(plan.id)
+        yield reply.opening()
+        if plan.tool:
+            yield reply.token(rest[: len(rest) // 2])
+            rest = rest[len(rest) // 2 :]
+        elif act in STOPS_HALF_WAY:
+            for word in FALSE_START:
+                yield reply.token(word)
+        if act is Act.ERROR:
+            yield reply.error()
+            return
+        if act is Act.RESET:
+            await asyncio.sleep(TOKEN_EVERY_S)  # a reset discards what the client has not yet read
+            reset(scope)
+            return
+        if act in (Act.STALL, Act.TOOL_STALL):
+            await self.wait(plan.id)
+        elif act in (Act.PINGS, Act.THINK):
+            async for _ in self.beats(plan.id, self.ping_every_s):
+                yield reply.ping()
+        elif act is Act.SLOW:
+            async for _ in self.beats(plan.id, TOKEN_EVERY_S):
+                yield reply.token("so ")
+        yield reply.token(rest)
+        yield reply.closing()
+
+
+async def only(text):
+    yield text
