@@ -128,3 +128,78 @@ def test_an_entry_that_another_borrows_from_is_not_removed(home):
     with pytest.raises(NervousError, match="has no daemon `c`"):
         fleet_file.remove(home, "c")
     assert home.fleet.read_text() == text
+
+
+CHANGES = {
+    "its comment stays": ("    grace: 1s   # quick\n", {"grace": "2s"}, "    grace: 2s   # quick\n"),
+    "as it is spelled": ("    Freeze-After: 1m\n", {"freeze_after": "2m"}, "    Freeze-After: 2m\n"),
+    "new": ("    # mine\n\n# Soak\nsoak: 1h\n", {"job": True}, "    # mine\n    job: true\n\n# Soak\nsoak: 1h\n"),
+    "a mistake": ("    grace: soon\n    graze: 1s\n# End\n", {"grace": "2s", "graze": None}, "    grace: 2s\n# End\n"),
+    "no value": ("    grace:  # later\n", {"grace": "2s"}, "    grace: 2s  # later\n"),
+    "a list": ("    signs:\n    - cpu\n    - tcp\n# End\n", {"signs": ["cpu"]}, "    signs: [cpu]\n# End\n"),
+    "a block": (
+        "    start: |\n      a\n      b\n    grace: 1s\n",
+        {"start": "c: d"},
+        "    start: 'c: d'\n    grace: 1s\n",
+    ),
+    "keys": ("", {"pending_command": {"command": "x", "every": "1m"}}, None),
+    "an alias": ("    grace: &g 1s\n    freeze_after: *g # same\n", {"freeze_after": "2s"}, None),
+    "merged": ("    <<: {grace: 1s}\n", {"grace": "2s"}, "    <<: {grace: 1s}\n    grace: 2s\n"),
+}
+
+
+@pytest.mark.parametrize("saved_as", ["plain", "powershell"])
+@pytest.mark.parametrize("layout", CHANGES)
+def test_only_the_setting_changes(home, layout, saved_as):
+    before, changes, after = CHANGES[layout]
+    after = (
+        after
+        or {
+            "keys": "    pending_command:\n      command: x\n      every: 1m\n",
+            "an alias": before.replace("*g", "2s"),
+        }[layout]
+    )
+    home.fleet.write_bytes(SAVED_AS[saved_as](OLD + before))
+    fleet_file.change(home, "old", changes)
+    assert home.fleet.read_bytes() == SAVED_AS[saved_as](OLD + after)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "said"),
+    [
+        ("a", {"grace": "2s"}, "Change it by hand"),
+        ("b", {"grace": None}, "Change it by hand"),
+        ("b", {"grace": "soon"}, "grace"),
+        ("c", {"grace": "2s"}, "has no daemon `c`"),
+        (None, {"sok": "1h"}, "Did you mean `soak`"),
+    ],
+)
+def test_a_change_that_is_wrong_or_would_reach_another_entry_is_refused(home, name, changes, said):
+    text = "daemons:\n  a: &a {match: a, grace: 1s}\n  b: {<<: *a, match: b}\n"
+    home.fleet.write_text(text)
+    with pytest.raises(NervousError, match=said):
+        fleet_file.change(home, name, changes)
+    assert home.fleet.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "notify",
+    [
+        "",
+        "notify:  # who\n",
+        "notify: []  # who\n",
+        "notify:\n- command: a  # who\n",
+        "notify:\n    -   command: a  # who\n        timeout: 1s\n",
+        "notify:\n  command: a  # who\n  timeout: 1s\n",
+        "notify: {command: a}  # who\n",
+        "notify: [{command: a},]  # who\n",
+    ],
+)
+def test_a_pager_is_added_and_removed(home, notify):
+    raw = f"{notify}# Daemons\n{OLD}".encode()
+    before = fleet_file.fleet_in(home, raw)
+    added, fleet = fleet_file.with_pager(home, raw, {"url": "ntfy://b", "timeout": "5s"})
+    assert fleet.pagers[:-1] == before.pagers and fleet.pagers[-1].target == "ntfy://b"
+    assert added.count(b"#") == raw.count(b"#")
+    assert fleet_file.without_pager(home, added, len(before.pagers))[1] == before
+    assert fleet_file.without_pager(home, added, 0)[1].pagers == fleet.pagers[1:]
