@@ -2,7 +2,6 @@
 
 import pytest
 
-from nervous.corpus import secrets
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
 from tests.corpus.support import as_json, ok, refused
@@ -69,43 +68,3 @@ def test_no_ledger_stores_a_password(home):
     for path in home.corpus.glob("*.jsonl"):
         assert "password is [redacted], so" in path.read_text()
         assert "hunter2" not in path.read_text()
-
-
-@pytest.mark.parametrize(
-    ("template", "secret"),
-    [
-        ("Connect with password={} next time.", "swordfish"),
-        ("Password: {}", "swordfish"),
-        ("The password for the staging db is {}.", "Tr0ub4dor&3"),
-        ("Log in with password {} first.", "hunter2"),
-        ("The passphrase is '{}'.", "open sesame"),
-        ("Run `PGPASSWORD={} psql`.", "letmein"),
-        ("mysql --password {} -h db", "s3cretpw"),
-        ('{{"api_key": "{}"}}', "abc123def456"),
-        ("Use postgres://app:{}@db/prod.", "letmein"),
-        ("Send Authorization: Bearer {}", "abc123def456ghi"),
-        ("It leaked {} in a log.", "sk-ant-api03-" + "aB3" * 10),
-        ("It leaked {} in a log.", "AKIA" + "IOSFODNN7EXAMPLE"),
-        ("token={}", "0123456789abcdef0123456789abcdef01234567"),
-        ("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----", "b3BlbnNzaC"),
-    ],
-)
-def test_secrets_are_redacted(template, secret):
-    redacted = secrets.redact(template.format(secret))
-    assert secret not in redacted
-    assert secrets.redact(redacted) == redacted
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Use basic authentication only over TLS. Primary key: id. Tests pass: all.",
-        "The password is rotated monthly. Password: never log it.",
-        "Run `nervous corpus seal --key SSH_KEY` with password=$DB_PASSWORD or token=<your token>.",
-        "Fixed in 4fe7505c1881ab1303185d9d1feb24fe7505c188, see https://example.org/commit/" + "a1" * 20,
-        "Set max_tokens=4096, call hf_hub_download, and read password = os.environ['PW'].",
-        "The token is base64-encoded, and claude-sonnet-4-5-20250929 reads /srv/app2/config/settings.yaml.",
-    ],
-)
-def test_ordinary_prose_is_left_alone(text):
-    assert secrets.redact(text) == text

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from nervous.common.redact import redact
 from nervous.common.text import one_line
 from nervous.common.threads import SPARE
 from nervous.common.times import format_duration
@@ -68,7 +69,7 @@ def run(
                 pipe.close()
     if failure is None and child.returncode:
         said = errors.decode(errors="replace").strip().rpartition("\n")[2]
-        failure = f"exited with status {child.returncode}" + (f": {one_line(said)}" if said else "")
+        failure = f"exited with status {child.returncode}" + (f": {one_line(redact(said[:4000]))}" if said else "")
         if _CANNOT_FORK.search(said):
             SPARE.release()  # for the next try
     return Result(bytes(output), failure, bytes(errors), child.returncode)

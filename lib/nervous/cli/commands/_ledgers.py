@@ -52,11 +52,11 @@ def either(option: str | None, argument: str | None, flag: str) -> str:
 
 def text_or_stdin(text: str) -> str:
     """An entry's text. If the ledger is going to redact a secret from it, this says so."""
-    from nervous.corpus import secrets
+    from nervous.common.redact import redact_prose
     from nervous.corpus.ledgers import inputs
 
     text = _read_stdin() if text == "-" else text
-    if len(text) <= inputs.TEXT_LIMIT_CHARACTERS and secrets.redact(text) != text:
+    if len(text) <= inputs.TEXT_LIMIT_CHARACTERS and redact_prose(text) != text:
         warn(inputs.REDACTION_NOTICE)
     return text
 

@@ -9,8 +9,8 @@ import click
 from nervous.common.errors import NervousError
 from nervous.common.files import decode, read_text
 from nervous.common.home import Home
-from nervous.common.redact import REDACTED
-from nervous.corpus import secrets, verification
+from nervous.common.redact import REDACTED, redact_prose
+from nervous.corpus import verification
 from nervous.corpus.learning import outline
 from nervous.corpus.learning.splitting import Splitter
 from nervous.corpus.ledgers import inputs, ledger, lessons
@@ -58,7 +58,7 @@ def parse(markdown: str, source: str, pattern: str | None = None) -> Parsed:
     candidates = []
     for found in split.found:
         text = inputs.prose(found.text, f"lesson at {source}:{found.line}")
-        name = inputs.name(pattern or secrets.redact(found.pattern)[: inputs.NAME_LIMIT_CHARACTERS], "pattern")
+        name = inputs.name(pattern or redact_prose(found.pattern)[: inputs.NAME_LIMIT_CHARACTERS], "pattern")
         candidates.append(Candidate(source, found.line, text, name, text.count(REDACTED) > found.text.count(REDACTED)))
     return Parsed(tuple(candidates), tuple(split.left_out_lines))
 

@@ -10,9 +10,9 @@ from datetime import date, datetime, timedelta
 from typing import Protocol, TypeVar
 
 from nervous.common.errors import NervousError
+from nervous.common.redact import redact_prose
 from nervous.common.text import one_line
 from nervous.common.times import format_time, parse_duration
-from nervous.corpus import secrets
 
 TEXT_LIMIT_CHARACTERS = 20_000
 NAME_LIMIT_CHARACTERS = 80
@@ -40,7 +40,7 @@ def text(value: str, what: str, limit: int = TEXT_LIMIT_CHARACTERS) -> str:
 
 def prose(value: str, what: str) -> str:
     """Text for a ledger: checked, and with secrets redacted."""
-    return secrets.redact(text(value, what))
+    return redact_prose(text(value, what))
 
 
 def optional_text(value: str | None, what: str) -> str:

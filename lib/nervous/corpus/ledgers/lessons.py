@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.corpus import secrets
+from nervous.common.redact import redact_prose
 from nervous.corpus.ledgers import inputs, ledger
 from nervous.corpus.ledgers.chain import Entry, Fields
 from nervous.corpus.ledgers.supersession import require_latest, successors
@@ -153,7 +153,7 @@ def add(
 def checked_fields(text: str, pattern: str | None, incident: str | None, fingerprint: str | None) -> dict[str, str]:
     return {
         "text": inputs.prose(text, "lesson"),
-        "pattern": secrets.redact(inputs.name(pattern, "pattern")),
+        "pattern": redact_prose(inputs.name(pattern, "pattern")),
         "incident": inputs.name(incident, "incident"),
         "fingerprint": inputs.name(fingerprint, "fingerprint"),
     }

@@ -4,10 +4,13 @@ import hashlib
 import json
 from typing import Any
 
+from nervous.reflex.config.daemon import Daemon
+from nervous.reflex.config.endpoints import Endpoint
 from nervous.reflex.config.fleet import FLEET_KILL_BUDGET, Fleet
 from nervous.reflex.core.policy import TIMED_FACTS, Policy, Remedy, Thresholds
 from nervous.reflex.core.signs import Sign
 
+_ONLY_PAGE = ("expect_every_s", "failing_after_s", "deaf_after_s", "stuck_tool_after_s", "runaway_after_s")
 # Release 1 hashed these fields by position. The lists are frozen.
 _RELEASE_1_DAEMON = (
     "name folder found_by target policy job inbox probes transcript helpers start restart restart_timeout_s cwd"
@@ -32,7 +35,7 @@ class _NotInRelease1(Exception):
 
 def digest(fleet: Fleet, name: str) -> str:
     """Covers all that decides whether and how this daemon is killed. A setting at its default adds nothing."""
-    daemon, rules = fleet.daemons[name], fleet.rules._replace(policies={})
+    daemon, rules = _powers_of(fleet.daemons[name]), fleet.rules._replace(policies={})
     if not daemon.policy.sees_work:  # it is never silent, so never part of an outage
         rules = rules._replace(outage_quorum=0, outage_hold_s=0)
     return _hash([_named(daemon._replace(policy=_relevant(daemon.policy))), _named(rules)], sort_keys=True)
@@ -41,6 +44,17 @@ def digest(fleet: Fleet, name: str) -> str:
 def covers(armed_digest: str, fleet: Fleet, name: str) -> bool:
     """Whether the daemon's settings are still those that it was armed with, in this release or an earlier one."""
     return armed_digest == digest(fleet, name) or armed_digest == _release_1_digest(fleet, name)
+
+
+def _powers_of(daemon: Daemon) -> Daemon:
+    """Without the settings that only page, or that only take power away."""
+    thresholds = daemon.policy.thresholds._replace(**{name: Thresholds._field_defaults[name] for name in _ONLY_PAGE})
+    return daemon._replace(
+        policy=daemon.policy._replace(thresholds=thresholds, muted=()),
+        model=tuple(Endpoint(*each[:2]) for each in daemon.model),
+        channels=tuple(Endpoint(*each[:2]) for each in daemon.channels),
+        channels_auto=False,
+    )
 
 
 def _relevant(policy: Policy) -> Policy:
@@ -72,7 +86,7 @@ def _named(value: Any) -> Any:
 
 
 def _release_1_digest(fleet: Fleet, name: str) -> str | None:
-    settings = _changed_fields(fleet.daemons[name])
+    settings = _changed_fields(_powers_of(fleet.daemons[name]))
     if not settings.keys() <= set(_RELEASE_1_DAEMON.split()):
         return None
     rules = fleet.rules

@@ -4,6 +4,7 @@ import os
 import time
 from typing import Any, NamedTuple
 
+from nervous.common.redact import scrub
 from nervous.common.text import printable
 from nervous.common.times import format_time
 from nervous.reflex.store import audit, outbox
@@ -25,7 +26,7 @@ class Page(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         """What a pager is given. `id` is the same when a page is sent twice."""
-        return {
+        fields = {
             "id": os.urandom(8).hex(),
             "time": format_time(time.time()),
             "host": os.uname().nodename,
@@ -36,6 +37,7 @@ class Page(NamedTuple):
             **{key: getattr(self, key) for key in ("daemon", "incident", "state", "cause", "fingerprint", "resolves")},
             "daemons": list(self.daemons),
         }
+        return scrub(fields)
 
 
 def log(store: Store, body: dict[str, Any], *, queue: bool) -> None:

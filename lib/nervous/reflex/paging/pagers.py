@@ -4,7 +4,6 @@ import hashlib
 import importlib
 import json
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from nervous.common import commands
 from nervous.common.redact import redact
 from nervous.common.text import one_line, printable
+from nervous.reflex.config import secrets
 from nervous.reflex.config.fleet import Pager
 
 _REFUSED = "did not take the page"
@@ -52,8 +52,7 @@ def send(pager: Pager, body: dict[str, Any]) -> str | None:
         failure = _send(pager, body)
     except Exception as error:  # one page that cannot be sent must not stop the others
         failure = f"could not be sent the page: {one_line(repr(error))}"
-    secrets = () if pager.kind == "command" else re.findall(r"[^/:@?&=]{8,}", pager.target.partition("://")[2])
-    return failure and redact(failure, secrets)
+    return failure and redact(failure, secrets.of_pager(pager))
 
 
 def _send(pager: Pager, body: dict[str, Any]) -> str | None:

@@ -10,9 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nervous.common import threads
+from nervous.common import redact_values, threads
 from nervous.common.host import environment_of, read_stat, read_words
-from nervous.common.redact import redact, redact_command, secrets_in
+from nervous.common.redact import redact, redact_command, scrub
 from nervous.common.text import one_line
 from nervous.common.times import format_duration, format_time
 from nervous.reflex.core import describe
@@ -49,7 +49,7 @@ def take(
     and `call` the model call that is known to be hung.
     """
     began = began or time.monotonic()
-    capture, secrets = Capture(), set[str]()
+    capture = Capture()
     for pid, ticks in members[:MAX_PROCESSES]:
         if (stat := read_stat(pid)) and stat.start_ticks == ticks:
             capture.processes.append(Process(pid, stat.parent, stat.name, stat.state))
@@ -63,7 +63,7 @@ def take(
         capture.missing |= _gather(find, began + WAITER_S)
     spies = threading.Semaphore(MAX_PYTHONS)
     parts: dict[str, Callable[[], None]] = {
-        f"stacks of pid {process.pid}": functools.partial(_inspect, process, secrets, spies, began + PY_SPY_S)
+        f"stacks of pid {process.pid}": functools.partial(_inspect, process, spies, began + PY_SPY_S)
         for process in capture.processes
     }
     pids = [process.pid for process in capture.processes]
@@ -75,16 +75,15 @@ def take(
     missing = capture.missing | _gather(parts, began + GATHER_S)
 
     # Copies, because a part that has overrun may still be writing.
-    known = frozenset(secrets)
     settled = Capture(
-        [_settle(process, known) for process in capture.processes],
+        [_settle(process) for process in capture.processes],
         list(capture.sockets),
-        [redact(line, known)[:400] for line in list(capture.transcript_tail)],
-        [redact(line, known)[:400] for line in list(capture.log_tail)],
+        [redact(line)[:400] for line in list(capture.transcript_tail)],
+        [redact(line)[:400] for line in list(capture.log_tail)],
         missing,
     )
     cause = gone or diagnose(settled, call and (describe.call(call), *next(iter(waiter), (0, None))))
-    return {
+    snapshot = {
         "pid": None if gone or not members else members[0].pid,
         "time": format_time(time.time()),
         "cause": cause.sentence,
@@ -95,8 +94,8 @@ def take(
         "transcript_tail": settled.transcript_tail,
         "log_tail": settled.log_tail,
         "missing": missing,
-        "took_s": round(time.monotonic() - began, 3),
     }
+    return scrub(snapshot) | {"took_s": round(time.monotonic() - began, 3)}
 
 
 def _waiting_on(inode: int, pids: Sequence[int]) -> list[tuple[int, int | None]]:
@@ -127,9 +126,9 @@ def _gather(parts: Mapping[str, Callable[[], None]], deadline: float) -> dict[st
     return {name: why for name, why in outcomes.items() if why}
 
 
-def _inspect(process: Process, secrets: set[str], spies: threading.Semaphore, deadline: float) -> None:
+def _inspect(process: Process, spies: threading.Semaphore, deadline: float) -> None:
     read_threads(process.pid, process.threads)  # before py-spy, which may pause them
-    secrets.update(secrets_in(environment_of(process.pid)))  # read only to know what to redact
+    redact_values.learn_environment(environment_of(process.pid))
     process.command = redact_command([word[:4000] for word in read_words(process.pid, "cmdline")[:100]])
     if process.state not in "ZX" and stacks.is_python(process.pid, process.name):
         if not spies.acquire(blocking=False):
@@ -137,9 +136,9 @@ def _inspect(process: Process, secrets: set[str], spies: threading.Semaphore, de
         process.stacks = stacks.read_stacks(process.pid, process.state in "Tt", deadline)
 
 
-def _settle(process: Process, secrets: frozenset[str]) -> Process:
+def _settle(process: Process) -> Process:
     settled = copy.copy(process)
-    settled.command = redact(process.command, secrets)[:1000]
+    settled.command = redact(process.command)[:1000]
     settled.threads = list(process.threads)
     return settled
 

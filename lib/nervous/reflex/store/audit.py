@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from nervous.common.files import locked, write_atomically
 from nervous.common.home import Home
+from nervous.common.redact import scrub
 from nervous.common.text import printable
 from nervous.common.times import format_time
+from nervous.reflex.config import secrets
 from nervous.reflex.store import incidents
 from nervous.reflex.store.codec import encode
 from nervous.reflex.store.database import Store
@@ -57,8 +59,10 @@ def append(
     *,
     at: float | None = None,
 ) -> int:
-    """Add an entry and return its seq. It is synced to disk, unless the caller's own transaction is not durable."""
-    fields = dict(data or {})
+    """Add an entry, less its secrets, and return its seq. It is synced, unless the caller's transaction is not."""
+    secrets.learn_once(store.home)
+    data = scrub(data or {})
+    fields = dict(data)
     at = time.time() if at is None else at
     body = encode(fields.pop("snapshot")) if kind == "snapshot" else None
     if body is not None:
@@ -71,7 +75,7 @@ def append(
         if body is not None:
             store.execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", (head.seq, body))
         if incident:
-            incidents.note(store, incident, daemon or "", kind, data or {}, head.seq, at)
+            incidents.note(store, incident, daemon or "", kind, data, head.seq, at)
         store.after_commit["head"] = lambda: _advance_head(store.home, head)
     return head.seq
 
