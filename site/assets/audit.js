@@ -44,7 +44,7 @@
 
   async function update(asked, wanted = BATCH) {
     const mine = ++turn;
-    const words = nervous.words(asked.q);
+    const words = nervous.fold(asked.q.slice(0, 500)).split(/[\s"“”?,_]+/).filter(Boolean);
     const filtering = Boolean(words.length || asked.daemon || asked.kind);
     if (pager) pager.hidden = filtering;
     more.hidden = true;

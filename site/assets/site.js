@@ -24,8 +24,6 @@ self.nervous = {
 
   fold: (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase(),
 
-  words: (query) => nervous.fold(query.slice(0, 500)).split(/\s+/).filter(Boolean),
-
   // Shows a form that needs scripts, and keeps its fields in the address so that a result can be linked to.
   bind(form, update) {
     const asked = new URLSearchParams(location.search);
@@ -56,3 +54,6 @@ document.addEventListener("keydown", (event) => {
   if (field) field.focus();
   else location.assign(`${nervous.root}search.html`);
 });
+
+// On a phone the manual's list of pages stands above the text, so it begins folded.
+if (matchMedia("(max-width: 62rem)").matches) document.querySelector(".topics")?.removeAttribute("open");

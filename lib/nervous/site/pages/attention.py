@@ -4,20 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nervous.corpus.ledgers import lessons
-from nervous.operate import readiness
 from nervous.reflex.store import attention, status
 from nervous.reflex.store.attention import Need, Topic, Urgency
-from nervous.site.sources.home import Sources
+from nervous.site.sources.home import CORPUS, Sources
 from nervous.site.views import addresses
-from nervous.site.views.figures import count, sentence
+from nervous.site.views.addresses import Link
+from nervous.site.views.figures import count, listed, sentence
 
 _MOST_LINKS = 8
 _TONES = {Urgency.NOW: "bad", Urgency.SOON: "warn", Urgency.CAN_WAIT: "plain"}
-
-
-class Link(NamedTuple):
-    label: str
-    address: str
 
 
 class Item(NamedTuple):
@@ -67,7 +62,7 @@ def _needs(sources: Sources) -> list[Need]:
         return []
     if current.last_cycle is None and fleet:
         current = current._replace(daemons=status.unread(sources.store, fleet.rules.policies))
-    return sources.query(lambda store: attention.needs(store, current, fleet, readiness.obstacles), [])
+    return sources.query(lambda store: attention.needs(store, current, fleet, sources.obstacles), [])
 
 
 def _item(sources: Sources, need: Need) -> Item:
@@ -89,17 +84,20 @@ def _item(sources: Sources, need: Need) -> Item:
 def _damage(sources: Sources) -> Iterator[Item]:
     if sources.verdict and not sources.verdict.intact:
         detail = (
-            f"{sentence('; '.join(sources.verdict.problems[:3]))}. Restore a backup, or accept the break once you know"
+            f"{sentence(listed(sources.verdict.problems, 3))}. Restore a backup, or accept the break once you know"
             " its cause. The entries stay marked."
         )
-        command, links = "nervous audit accept --why 'Checked by hand'", [Link("Audit log", "audit/index.html")]
+        links = [link for each in sources.breaks if not each.accepted for link in each.links]
+        links = [*list(dict.fromkeys(links))[:_MOST_LINKS], Link("Audit log", "audit/index.html")]
+        command = "nervous audit accept --why 'Checked by hand'"
         yield Item(Urgency.NOW, "The audit log's chain is broken", detail, command, links)
     for part, detail in sources.damage.items():
         links = [Link("Details", part.address)] if part.address else []
         yield Item(Urgency.NOW, part.title, f"{detail} {part.advice}".strip(), sources.repairs.get(part, ""), links)
+    if sources.reseal is not None and CORPUS not in sources.damage:
+        detail = "rulebook.yaml has changed since the corpus was sealed. No agent has booted here, and none can."
+        yield Item(Urgency.CAN_WAIT, "The seal is broken", detail, sources.reseal, [Link("Rulebook", "rulebook.html")])
     if failed := [sim.name for sim in sources.sims if sim.own and not sim.passed]:
         title = count(len(failed), "sim of this home fails", "sims of this home fail")
-        detail = (
-            f"{', '.join(failed[:_MOST_LINKS])}. Correct the rulebook or the sim: `nervous sim` shows how it fails."
-        )
+        detail = f"{listed(failed, _MOST_LINKS)}. Correct the rulebook or the sim: `nervous sim` shows how it fails."
         yield Item(Urgency.SOON, title, detail, links=[Link("Sims", "sims.html")])

@@ -23,7 +23,7 @@ def pages(sources: Sources) -> Iterator[Page]:
     for older, page, newer in zip([None, *numbers], sources.index.log_pages, [*numbers[1:], None], strict=False):
         number, inputs = page.number, (page, sources.amendments)
         entries = partial(_entries_on, sources, number)
-        fixed = {"number": number, "older": older, "newer": newer, "verdict": verdict}
+        fixed = {"number": number, "older": older, "newer": newer, "verdict": verdict, "breaks": sources.breaks}
         yield html(f"audit/{number}.html", "audit.html", partial(_context, sources, entries, fixed), (inputs, fixed))
         yield script(f"audit/{number}.js", "nervousAudit", partial(_rows, sources, number), inputs)
         kinds.update(sources.memo.get(("kinds", inputs), partial(_kinds_on, sources, number)))
@@ -36,6 +36,7 @@ def pages(sources: Sources) -> Iterator[Page]:
         "newer": None,
         "resume_at": left_off,
         "verdict": sources.verdict,
+        "breaks": sources.breaks,
         "whole_at": sources.check and sources.check.whole_at,
         "numbers": numbers,
         "daemons": sorted(map(one_line, sources.index.last_seq_of)),

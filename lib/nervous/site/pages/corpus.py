@@ -15,12 +15,12 @@ from nervous.site.sources.home import CORPUS, Sources
 from nervous.site.views import addresses, markdown
 from nervous.site.views.figures import weight
 
-MOST_NOTES = 300
-_PARTS = ("index", "decisions", "beliefs", "hypotheses", "predictions", "constitution")
+_MOST_NOTES = 300
+_PARTS = ("index", "patterns", "decisions", "beliefs", "hypotheses", "predictions", "constitution")
 _MOST_PATTERN_LINKS = 60
+_PATTERNS_A_PAGE = 2000
 _MOST_AUTHORS = 50
 _MOST_VERSIONS = 30
-_MOST_INCIDENTS = 10
 _NO_PATTERN, _REPLACED = "No pattern", "Superseded and withdrawn"
 
 
@@ -61,23 +61,26 @@ def pages(sources: Sources) -> Iterator[Page]:
         own = {"belief": belief, "incidents": cited}
         yield html(addresses.belief(belief.id), "belief.html", own.copy, own)
     yield from listing("hypotheses.html", hypothesis_sheets(corpus))
+    authors = calibration.by_author(corpus.predictions)
     yield from listing(
         "predictions.html",
         prediction_sheets(corpus, sources.now),
         score=calibration.score(corpus.predictions),
-        authors=calibration.by_author(corpus.predictions)[:_MOST_AUTHORS],
+        authors=authors[:_MOST_AUTHORS],
+        author_count=len(authors),
     )
     yield html(
         "corpus/constitution.html",
         "constitution.html",
         lambda: {
             "seal": corpus.seal,
-            "constitution": markdown.render(corpus.constitution, {}, demote=1).html,
-            "persona": markdown.render(corpus.persona, {}, demote=1).html,
-            "notes": corpus.notes[:MOST_NOTES],
+            "reseal": sources.reseal,
+            "constitution": markdown.outline(corpus.constitution),
+            "persona": markdown.outline(corpus.persona),
+            "notes": corpus.notes[:_MOST_NOTES],
             "note_count": len(corpus.notes),
         },
-        (corpus.seal, corpus.constitution, corpus.persona, corpus.notes),
+        (corpus.seal, sources.reseal, corpus.constitution, corpus.persona, corpus.notes),
     )
 
 
@@ -97,7 +100,8 @@ def _lesson_lists(sources: Sources, corpus: Corpus) -> Iterator[Page]:
     parts = sheets("corpus/index.html", rows, weigh=_rendered_weight)
     paths = {row.lesson.id: sheet.path for sheet in parts for row in sheet.items}
     chips = [(heading, len(members), paths[members[-1].id], members[-1].id) for heading, members in groups]
-    yield from listing("lessons.html", parts, patterns=[*chips[:-1][: _MOST_PATTERN_LINKS - 1], *chips[-1:]])
+    yield from listing("lessons.html", parts, patterns=chips[:_MOST_PATTERN_LINKS], pattern_count=len(chips))
+    yield from listing("patterns.html", sheets("corpus/patterns.html", chips, _PATTERNS_A_PAGE))
 
 
 def _lesson_pages(sources: Sources, corpus: Corpus) -> Iterator[Page]:
@@ -115,7 +119,7 @@ def _lesson_pages(sources: Sources, corpus: Corpus) -> Iterator[Page]:
             "standing": next((each.id for each in history if each.superseded_by is None), None),
             "retraction": retractions.get(history[-1].id),
             "incident": _incident(sources, lesson),
-            "mentioned": sources.incidents_named_in(lesson.text)[:_MOST_INCIDENTS],
+            "mentioned": sources.incidents_named_in(lesson.text),
             "first_alike": [stub.id for stub in alike[:2]],
             "sim": sims.get(lesson.sim),
         }
@@ -134,5 +138,5 @@ def _incident(sources: Sources, lesson: Lesson) -> int | None:
 
 
 def _rendered_weight(item: object) -> int:
-    """Markdown makes tags out of single characters, so leave room for them."""
+    """Code and links gain tags, so leave room for them."""
     return 2 * weight(item)

@@ -9,6 +9,7 @@ from nervous.operate import readiness
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core import describe, next_steps
 from nervous.reflex.core.policy import Mode, Policy, State
+from nervous.reflex.store.attention import Obstacle
 from nervous.site.pages.incident_lists import ON_A_DAEMONS_PAGE
 from nervous.site.pages.page import Page, html
 from nervous.site.pages.rules import thresholds_of
@@ -36,10 +37,6 @@ def _context(sources: Sources, name: str) -> dict[str, Any]:
     days = sources.days_of(name)
     observed_s = sum((Counter(day.observed_s) for day in days), Counter[str]())
     stubs = sources.index.of_daemon.get(name, [])
-    fleet, in_shadow = sources.fleet, daemon is not None and (status is None or status.mode is Mode.SHADOW)
-    obstacles = (
-        sources.query(lambda store: readiness.obstacles(store, fleet, name), None) if fleet and in_shadow else None
-    )
     return {
         "name": name,
         "read_at": sources.read_until or sources.now,
@@ -56,13 +53,21 @@ def _context(sources: Sources, name: str) -> dict[str, Any]:
         "shares": observed_s.most_common(),
         "soak_s": sources.fleet.soak_s if sources.fleet else None,
         "reviews": Counter(stub.review for stub in stubs if stub.review or stub.id in sources.index.unreviewed),
-        "obstacles": obstacles,  # None if arming is not in question
+        "obstacles": _obstacles(sources, name),
         "arm_command": next_steps.command([next_steps.Step.ARM], [name]),
         "incidents": sources.incidents(stubs[-ON_A_DAEMONS_PAGE:]),
         "incident_count": len(stubs),
         "settings": [(key, sources.tidy(value)) for key, value in _settings(daemon)] if daemon else [],
         "thresholds": thresholds_of(policy.thresholds) if policy else [],
     }
+
+
+def _obstacles(sources: Sources, name: str) -> Sequence[Obstacle] | None:
+    """Why `nervous arm` would refuse. None if arming is not in question."""
+    fleet, status = sources.fleet, sources.watched.get(name)
+    if fleet is None or name not in fleet.daemons or (status and status.mode is not Mode.SHADOW):
+        return None
+    return sources.query(lambda store: sources.obstacles(store, fleet, name), None)
 
 
 def _model_calls(sources: Sources, name: str, policy: Policy) -> dict[str, Any]:

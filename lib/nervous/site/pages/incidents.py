@@ -81,6 +81,7 @@ def _context(sources: Sources, stub: Stub, related: Related) -> dict[str, Any]:
         "alike": sources.incidents([each for each in related.alike if each is not stub]),
         "corpus_damaged": CORPUS in sources.damage,
         "chain_broken": bool(sources.verdict and not sources.verdict.intact),
+        "breaks": [each._replace(incidents=()) for each in sources.breaks if stub.id in each.incidents],
         "tampered": [entry.seq for entry in entries if entry.seq in sources.tampered],
         "snapshot": snapshot,
         "tests": tests,

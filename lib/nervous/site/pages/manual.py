@@ -14,7 +14,7 @@ from nervous.replay.sims.diagram import mermaid
 from nervous.site.pages import rendering, rules
 from nervous.site.pages.page import Page, html, static
 from nervous.site.sources.home import Sources
-from nervous.site.views import addresses, markdown
+from nervous.site.views import addresses, diagrams, markdown
 
 DOCS = DATA / "docs"
 _FRONT = "README.md"
@@ -50,14 +50,16 @@ def pages(sources: Sources) -> Iterator[Page]:
     contents = [(topic.title, topic.address) for topic in found]
 
     def context(topic: Topic) -> dict[str, Any]:
-        figures = _figures() if "```mermaid" in topic.text else {}
-        document = markdown.render(topic.text, local, folder=posixpath.dirname(topic.file), figures=figures)
+        document = markdown.render(topic.text, local, posixpath.dirname(topic.file), _draw)
         return {"topic": topic, "contents": contents, "document": document}
 
     for topic in found:
         yield html(f"manual/{topic.address}", "manual.html", partial(context, topic), (topic, contents, local))
 
 
-def _figures() -> dict[str, Markup]:
+def _draw(source: str) -> Markup | None:
     rulebook = load_rulebook(DEFAULT_RULEBOOK)
-    return {mermaid(rulebook).strip(): rendering.figure("diagram", list(rules.steps_of(rulebook)))}
+    if source == mermaid(rulebook).strip():  # drawn as on the rulebook's own page
+        return rendering.figure("diagram", list(rules.steps_of(rulebook)))
+    drawn = diagrams.of_mermaid(source)
+    return rendering.figure("flow", drawn) if drawn else None

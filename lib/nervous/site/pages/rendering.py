@@ -14,7 +14,7 @@ from nervous.common.home import DATA
 from nervous.common.text import one_line, printable
 from nervous.common.times import format_duration
 from nervous.site.sources.memo import digest
-from nervous.site.views import addresses, bands, clock, figures, graph, markdown, wording
+from nervous.site.views import addresses, bands, clock, diagrams, figures, graph, markdown, wording
 
 # Every text file begins with this, so that a build can recognise its own files even when the manifest is lost.
 MARK = "Built by nervous site"
@@ -66,6 +66,7 @@ def _environment() -> jinja2.Environment:
         version_slot=VERSION_SLOT.decode(),
         address=addresses,
         version=__version__,
+        diagrams=diagrams,
         graph_left=graph.LEFT,
         legend=bands.LEGEND,
         result_of=wording.result_of,
@@ -84,6 +85,6 @@ def _environment() -> jinja2.Environment:
         share=figures.share,
         compact=lambda value: one_line(json.dumps(value, ensure_ascii=False), 2000),
         test_of=figures.test_of,
-        markdown=markdown.of_user,
+        verbatim=markdown.verbatim,
     )
     return environment

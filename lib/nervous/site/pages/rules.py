@@ -1,22 +1,26 @@
 """The rulebook as a diagram, and the sims' results under it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.rulebook import THRESHOLDS, Rulebook
-from nervous.reflex.core.policy import TIMED_FACTS, Budget, State, Thresholds
+from nervous.reflex.core.policy import Budget, State, Thresholds
 from nervous.site.pages.page import Page, Sheet, html, listing, sheets
 from nervous.site.sources.home import RULEBOOK, SIMS, Sources
 from nervous.site.sources.sims import SimResult
 from nervous.site.views import addresses
-from nervous.site.views.figures import exact, exact_duration
+from nervous.site.views.figures import exact, exact_duration, exact_size, listed, of_fact
+
+_MOST_NAMES = 12
 
 
-class Step(NamedTuple):
+class Test(NamedTuple):
     """One branch of the diagram."""
 
     test: str
-    threshold_name: str
+    note: str  # the threshold's name
     state: State
     responses: str
 
@@ -27,6 +31,8 @@ def pages(sources: Sources) -> Iterator[Page]:
         "why": sources.damage.get(RULEBOOK),
         "rulebook": rulebook,
         "steps": list(steps_of(rulebook)) if rulebook else [],
+        "own": list(_own_thresholds(sources.fleet)) if sources.fleet else [],
+        "reseal": sources.reseal,
         "thresholds": thresholds_of(rulebook.thresholds) if rulebook else [],
     }
     yield html("rulebook.html", "rulebook.html", context.copy, context)
@@ -63,12 +69,27 @@ def _written(field: str, value: float | Budget) -> str:
         return f"{exact(value)} B/s"
     if field.endswith("_s"):
         return exact_duration(value)
-    return f"{exact(value)}%" if field.endswith("_percent") else f"{exact(value)} B"
+    return f"{exact(value)}%" if field.endswith("_percent") else exact_size(value)
 
 
-def steps_of(rulebook: Rulebook) -> Iterator[Step]:
-    for branch in rulebook.branches(rulebook.thresholds):
-        limit = exact_duration(branch.threshold) if branch.fact in TIMED_FACTS else exact(branch.threshold)
+def _own_thresholds(fleet: Fleet) -> Iterator[tuple[str, str]]:
+    """Each threshold that differs from the rulebook's, with the daemons that have it."""
+    defaults, names = thresholds_of(fleet.rulebook.thresholds), defaultdict(list)
+    for name, policy in fleet.rules.policies.items():
+        for setting in thresholds_of(policy.thresholds):
+            if setting not in defaults:
+                names[setting].append(name)
+    for (key, value), holders in sorted(names.items()):
+        yield f"{key} {value}", listed(holders, _MOST_NAMES)
+
+
+def steps_of(rulebook: Rulebook) -> Iterator[Test]:
+    """Every branch, even one whose threshold has no default: it holds for the daemons that set their own."""
+    for rule in rulebook.rules:
+        filled = rulebook._replace(rules=(rule,)).branches(rulebook.thresholds)
+        branch = filled[0] if filled else rule.branch
+        limit = of_fact(branch.fact, branch.threshold) if filled else branch.threshold_name
         responses = ", ".join(branch.responses) + (f" after {exact_duration(branch.after_s)}" if branch.after_s else "")
         test = f"{branch.fact} {'≥' if branch.at_least else '≤'} {limit}"
-        yield Step(test, branch.threshold_name, branch.state, responses if branch.responses else "")
+        note = branch.threshold_name if filled else "where a daemon sets it"
+        yield Test(test, note, branch.state, responses if branch.responses else "")

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from nervous.common.search import english
 from nervous.common.text import printable
 from nervous.corpus.verification import Corpus
 from nervous.site.pages import corpus, manual, rules
 from nervous.site.pages.page import Page, chunks, html, script
-from nervous.site.sources.home import Sources
+from nervous.site.sources.home import CORPUS, DATABASE, POD, Sources
 from nervous.site.sources.index import Stub
 from nervous.site.views import addresses, clock, figures, markdown, wording
 
@@ -41,9 +42,26 @@ def pages(sources: Sources) -> Iterator[Page]:
         scripts.append(script(path, "nervousSearch", partial(_incidents, sources, part), inputs))
     topics = manual.topics()
     scripts.append(script("search/manual.js", "nervousSearch", partial(_manual, topics), topics))
+    scripts.append(script("search/words.js", "nervousWords", _english, ()))
     yield from scripts
-    paths = [each.path for each in scripts]
-    yield html("search.html", "search.html", lambda: {"scripts": paths}, paths)
+    context = {"scripts": [each.path for each in scripts], "gaps": list(_gaps(sources))}
+    yield html("search.html", "search.html", context.copy, context)
+
+
+def _english() -> dict[str, object]:
+    """The word lists of `nervous lesson search`, so that the browser reads a query much as that does."""
+    return {"stop": sorted(english.STOP_WORDS), "irregular": sorted(english.IRREGULAR.items())}
+
+
+def _gaps(sources: Sources) -> Iterator[tuple[str, str]]:
+    """What the index lacks, each with the address of the page that says more."""
+    for part, lacking in ((CORPUS, "Lessons and the rest of it"), (DATABASE, "Some incidents"), (POD, "Its events")):
+        if part in sources.damage:
+            yield f"{part.title}. {lacking} are not searched.", part.address or "index.html"
+    for pod in sources.pods:
+        if pod.total > len(pod.events):
+            searched = f"Only the latest {len(pod.events):,} of the {pod.total:,} events of {pod.user_id} are searched."
+            yield f"{searched} `nervous pod search` searches them all.", "pod.html"
 
 
 def _clean(items: Sequence[Item]) -> list[Item]:
@@ -55,7 +73,8 @@ def _learned(found: Corpus, now: float) -> Iterator[Item]:
         noun = "Superseded lesson" if lesson.superseded_by else "Draft lesson" if lesson.draft else "Lesson"
         if lesson.draft and lesson.superseded_by:
             continue  # it was rejected, or is found as the lesson that it became
-        details = _joined(lesson.pattern, lesson.author, lesson.fingerprint, "unsealed" if lesson.unsealed else "")
+        origin = (lesson.incident and f"incident {lesson.incident}", lesson.cause, lesson.fingerprint, lesson.sim)
+        details = _joined(lesson.pattern, lesson.author, *origin, "unsealed" if lesson.unsealed else "")
         yield Item("lesson", addresses.lesson(lesson.id), f"{noun} {lesson.id}", lesson.text, details)
     for belief in found.beliefs[::-1]:
         title = f"Belief {belief.id}, at {figures.probability(belief.probability)}"
@@ -76,8 +95,8 @@ def _learned(found: Corpus, now: float) -> Iterator[Item]:
             address = f"{forecasts.path}#prediction-{made.id}"
             yield Item("prediction", address, title, made.text, _joined(made.outcome, made.note, made.author))
     for title, text in (("Constitution", found.constitution), ("Persona", found.persona)):
-        yield Item("corpus", "corpus/constitution.html", title, markdown.plain(markdown.without_comments(text)))
-    for note in found.notes[: corpus.MOST_NOTES]:
+        yield Item("corpus", "corpus/constitution.html", title, markdown.without_comments(text))
+    for note in found.notes:
         yield Item("corpus", "corpus/constitution.html", "Memory note", note.title)
 
 

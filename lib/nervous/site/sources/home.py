@@ -10,16 +10,20 @@ from nervous.common.errors import NervousError
 from nervous.common.home import DATA, Home
 from nervous.common.redact import redact
 from nervous.common.text import printable
-from nervous.corpus import usage
-from nervous.corpus import verification as corpus_audit
+from nervous.corpus import usage, verification
 from nervous.corpus.problems import AuditFailed
 from nervous.corpus.seal import repair
+from nervous.corpus.verification import Corpus
+from nervous.operate import readiness
 from nervous.reflex.config import settings
+from nervous.reflex.config.fleet import Fleet
+from nervous.reflex.config.rulebook import Rulebook
 from nervous.reflex.store import chain, status
+from nervous.reflex.store.attention import Obstacle
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.store.history import History, Segment
 from nervous.reflex.store.incidents import Incident
-from nervous.site.sources import Options, pod, sims
+from nervous.site.sources import Options, breaks, pod, sims
 from nervous.site.sources.days import Calendar, Day
 from nervous.site.sources.index import Index, Stub, read_incident
 from nervous.site.sources.memo import Memo, digest
@@ -71,24 +75,18 @@ class Sources:
 
         self.status = self.query(status.read, None)
         self.read_until = self.status.last_cycle.at if self.status and self.status.last_cycle else 0
-        self.check = self.query(chain.check_recent, None)
-        self.verdict = self.check.verdict if self.check else None
-        self.tampered = frozenset(self.check.tampered if self.check else ())
+        self.check = check = self.query(chain.check_recent, None)
+        self.verdict = check.verdict if check else None
+        self.tampered = frozenset(check.tampered if check else ())
+        self.breaks = self.query(lambda store: breaks.read(store, check.verdict), []) if check else []
+        self.doubtful = frozenset(number for each in self.breaks for number in each.incidents)
         # Redaction and tampering change what old entries say, so every page made from the log depends on this.
-        self.amendments = digest(repr(self.check and (self.check.amended_seq, self.check.verdict[1:])))[:12]
+        self.amendments = digest(repr(check and (check.amended_seq, self.breaks)))[:12]
         self.index = self.query(Index, Index())
 
-        running = self.attempt(SETTINGS, lambda: settings.load_running(home), None) if home.fleet.exists() else None
-        self.fleet = running.fleet if running else None
-        self.rulebook = self.attempt(RULEBOOK, lambda: settings.load_rulebook(settings.rulebook_path(home)), None)
-        if RULEBOOK in self.damage:
-            self.damage.pop(SETTINGS, None)  # the same mistake
-        elif running and running.problem:
-            self.damage[SETTINGS] = self.tidy(f"{running.problem} The last good settings stay in force.")
-
-        self.corpus = (
-            self.attempt(CORPUS, lambda: corpus_audit.monitor(home), None) if usage.is_expected(home) else None
-        )
+        self.fleet, self.rulebook = self._settings()
+        self.reseal: str | None = None  # if the rulebook has changed since the seal, the command that seals it
+        self.corpus = self.attempt(CORPUS, self._corpus, None) if usage.is_expected(home) else None
         self.pods = self.attempt(POD, lambda: list(pod.read(home)), []) if options.pod else []
         rulebook = self.rulebook
         self.sims: list[sims.SimResult] = []
@@ -98,6 +96,27 @@ class Sources:
         self.watched = {daemon.name: daemon for daemon in self.status.daemons} if self.status else {}
         self.current_names = list(dict.fromkeys([*self.watched, *(self.fleet.daemons if self.fleet else ())]))
         self.names = dict.fromkeys([*self.current_names, *self.index.of_daemon, *self.index.last_seq_of])
+
+    def _settings(self) -> tuple[Fleet | None, Rulebook | None]:
+        home = self.home
+        running = self.attempt(SETTINGS, lambda: settings.load_running(home), None) if home.fleet.exists() else None
+        rulebook = self.attempt(RULEBOOK, lambda: settings.load_rulebook(settings.rulebook_path(home)), None)
+        if RULEBOOK in self.damage:
+            self.damage.pop(SETTINGS, None)  # the same mistake
+        elif running and running.problem:
+            self.damage[SETTINGS] = self.tidy(f"{running.problem} The last good settings stay in force.")
+        return (running.fleet if running else None), rulebook
+
+    def _corpus(self) -> Corpus:
+        """An edit of the rulebook always breaks the seal, but hides the corpus only where agents boot."""
+        try:
+            return verification.verify(self.home)
+        except AuditFailed as failure:
+            edits = [each for each in failure.problems if each.path == self.home.rulebook]
+            if not edits:
+                raise
+            self.reseal = repair.command_for(self.home, AuditFailed(edits))
+        return verification.monitor(self.home)
 
     @property
     def store(self) -> Store:
@@ -112,6 +131,13 @@ class Sources:
     def incidents_named_in(self, text: str) -> list[int]:
         """Those that a text mentions, as in "incident 12" or {"incident": 12}, and that exist."""
         return sorted({int(number) for number in _INCIDENT_MENTION.findall(text)} & self.index.ids)
+
+    def obstacles(self, store: Store, fleet: Fleet, name: str) -> list[Obstacle]:
+        """What `nervous arm` would refuse for. It reads the settings afresh, where we have the last good ones."""
+        mistakes = [
+            Obstacle(f"{part.title}. {self.damage[part]}") for part in (SETTINGS, RULEBOOK) if part in self.damage
+        ]
+        return [*mistakes, *readiness.obstacles(store, fleet, name)]
 
     def attempt(self, part: Part, read: Callable[[], T], otherwise: U) -> T | U:
         try:

@@ -2,9 +2,15 @@
 
 import hashlib
 import re
+from typing import NamedTuple
 
 ENTRIES_A_PAGE = 200
 _PLAIN = re.compile(r"(?!index$|con$|prn$|aux$|nul$|(?:com|lpt)\d$)[a-z0-9][a-z0-9_-]{0,63}")
+
+
+class Link(NamedTuple):
+    label: str
+    address: str
 
 
 def slug(name: str) -> str:

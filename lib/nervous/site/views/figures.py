@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from nervous.reflex.core.describe import Test
 from nervous.reflex.core.policy import TIMED_FACTS
 
+_SIZES = {"GB": 10**9, "GiB": 2**30, "MB": 10**6, "MiB": 2**20, "KB": 1000, "KiB": 1024}
 _ESCAPED = "<>&\"'\\"
 
 
@@ -17,8 +19,11 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def listed(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
+def listed(phrases: Sequence[str], most: int | None = None) -> str:
+    """With more than `most`, the rest are counted."""
+    if most is not None and len(phrases) > most:
+        phrases = [*phrases[:most], f"{len(phrases) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
 
 
 def weight(item: object) -> int:
@@ -41,6 +46,21 @@ def exact_duration(seconds: float) -> str:
     return "".join(parts) + (f"{rest_ms / 1000:g}s" if rest_ms or not parts else "")
 
 
+def exact_size(size_bytes: float) -> str:
+    """In the shortest form that is exact: 1.5 GB, 512 MiB."""
+    forms = [
+        f"{exact(size_bytes / size)} {unit}"
+        for unit, size in _SIZES.items()
+        if size <= size_bytes and size_bytes * 1000 % size == 0
+    ]
+    return min(forms, key=len, default=f"{exact(size_bytes)} B")
+
+
+def of_fact(fact: str, value: float) -> str:
+    """A reading of the rulebook, or its threshold, with its unit."""
+    return exact_duration(value) if fact in TIMED_FACTS else exact_size(value) if fact == "memory" else exact(value)
+
+
 def byte_rate(rate: float) -> str:
     if rate < 1000:
         return f"{rate:.0f} B/s"
@@ -61,7 +81,7 @@ def share(number: float) -> str:
 
 def test_of(test: Test) -> str:
     """A branch of the rulebook, with the reading and the threshold that it compared."""
-    show = exact_duration if test.reading in TIMED_FACTS else exact
+    show = partial(of_fact, test.reading)
     name = f" ({test.threshold_name})" if test.threshold_name else ""
     value = (
         round(test.value, 1) if (round(test.value, 1) < test.threshold) == (test.value < test.threshold) else test.value

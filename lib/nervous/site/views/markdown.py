@@ -1,25 +1,27 @@
-"""Markdown as HTML that loads nothing remote, runs nothing, and has no link to a page that is not there."""
+"""Text as HTML that loads nothing remote, runs nothing, and has no link to a page that is not there.
+
+Only the manual is rendered as Markdown in full. Agents read the corpus and the pod as plain text, so those keep every
+character: the stars of `build/*/cache/*` are not emphasis.
+"""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from nervous.common.text import printable
 
 _OUTSIDE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
-# A link definition renders as nothing, so in users' text it is off: "[note]: danger" must stay visible.
+_CODE_OR_URL = re.compile(r"(?ms)(^```.*?^```|`[^`\n]+`)|(\bhttps?://[^\s<>\"'`]*[\w/=])")
 _DOCUMENTS = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_ENTRIES = (
-    MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"]).disable("reference")
-)
+_OUTLINES = MarkdownIt("zero").enable(["heading", "list", "fence", "code", "backticks", "newline"])
 
 
 class Document(NamedTuple):
@@ -27,37 +29,42 @@ class Document(NamedTuple):
     sections: list[tuple[str, str]]  # each second-level heading's anchor and text
 
 
-def render(
-    text: str, local: Mapping[str, str], *, folder: str = "", demote: int = 0, figures: Mapping[str, Markup] = {}
-) -> Document:
-    """`local` gives the address of each file that may be linked to or shown. `demote` lowers every heading.
-
-    `figures` has our own drawing of a Mermaid block, by its source.
-    """
+def render(text: str, local: Mapping[str, str], folder: str, draw: Callable[[str], Markup | None]) -> Document:
+    """A page of the manual. `local` gives the address of each file that may be linked to; `draw` draws Mermaid."""
     tokens = _DOCUMENTS.parse(printable(without_comments(text)))
     sections = []
-    for token, anchor, title in () if demote else _headings(tokens):
+    for token, anchor, title in _headings(tokens):
         token.attrSet("id", anchor)
         if token.tag == "h2":
             sections.append((anchor, title))
+    _label_cells(tokens)
     for token in tokens:
-        if token.type == "fence" and token.info.strip() == "mermaid":
+        _mend_links(token.children or (), local, folder)
+        if token.type == "fence" and token.info.strip() == "mermaid" and (drawn := draw(token.content.strip())):
             # As plain text: a renderer that adds strings to Markup would have the rest of the page escaped.
-            token.type, token.content = "html_block", str(figures.get(token.content.strip()) or _folded(token.content))
-    return Document(_html(_DOCUMENTS, tokens, local, folder, demote), sections)
+            token.type, token.content = "html_block", str(drawn)
+    return Document(_html(_DOCUMENTS, tokens), sections)
 
 
-def of_user(text: str) -> Markup:
-    """A lesson, belief or other entry that a person or an agent wrote."""
-    return _html(_ENTRIES, _ENTRIES.parse(printable(text)), {}, "", demote=2)
+def outline(text: str) -> Markup:
+    """The constitution or the persona: its headings, lists and code are set as such, and its words stay as written."""
+    tokens = _OUTLINES.parse(printable(without_comments(text)))
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{min(6, int(token.tag[1]) + 1)}"  # the page has its own h1
+    return _html(_OUTLINES, tokens)
+
+
+def verbatim(text: str) -> Markup:
+    """A lesson, gloss or other entry, character for character. Code is set as code, and a URL is a link."""
+    forms = ("{0}", "<code>{0}</code>", '<a href="{0}">{0}</a>')
+    parts = _CODE_OR_URL.split(printable(text))
+    body = "".join(forms[position % 3].format(escape(part)) for position, part in enumerate(parts) if part)
+    return Markup(f'<p class="text">{body}</p>')
 
 
 def without_comments(text: str) -> str:
     return _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text)
-
-
-def plain(text: str) -> str:
-    return _words(_DOCUMENTS.parse(text))
 
 
 def sections(text: str) -> Iterator[tuple[str, str, str]]:
@@ -86,12 +93,7 @@ def _words(tokens: Sequence[Token]) -> str:
     return " ".join(filter(None, map(text, tokens)))
 
 
-def _html(parser: MarkdownIt, tokens: Sequence[Token], local: Mapping[str, str], folder: str, demote: int) -> Markup:
-    _label_cells(tokens)
-    for token in tokens:
-        if token.type in ("heading_open", "heading_close"):
-            token.tag = f"h{min(6, int(token.tag[1]) + demote)}"
-        _mend_links(token.children or (), local, folder)
+def _html(parser: MarkdownIt, tokens: Sequence[Token]) -> Markup:
     html = parser.renderer.render(tokens, parser.options, {})
     # Whatever can scroll sideways must be within reach of the keyboard.
     html = html.replace("<table>", '<div class="scroll" tabindex="0"><table class="stacked">')
@@ -112,15 +114,11 @@ def _label_cells(tokens: Sequence[Token]) -> None:
         column = 0 if token.type == "tr_open" else column + (token.type == "td_open")
 
 
-def _folded(source: str) -> Markup:
-    return Markup("<details><summary>A diagram, as Mermaid source</summary><pre>{}</pre></details>").format(source)
-
-
 def _mend_links(tokens: Sequence[Token], local: Mapping[str, str], folder: str) -> None:
     def address_of(target: str) -> str | None:
         file, mark, anchor = target.partition("#")
         found = local.get(posixpath.normpath(posixpath.join(folder, unquote(file)))) if file else ""
-        return None if found is None or not local else found + mark + anchor
+        return None if found is None else found + mark + anchor
 
     linked = True
     for token in tokens:

@@ -14,7 +14,7 @@ from nervous.site.views.figures import weight
 _MOST_FRAMES = 80
 _FEWEST_FOLDED = 3
 _LIBRARY = re.compile(r"/(?:site|dist)-packages/|/lib(?:64)?/python\d|^<frozen")
-_MOST_SOCKETS = 100
+_MOST_ROWS = 100
 _MOST_TAIL_LINES = 30
 _PROCESSES_BYTES = 350_000
 _STATES = {"R": "running", "S": "sleeping", "D": "stuck in the kernel", "T": "stopped", "t": "traced", "Z": "zombie"}
@@ -85,17 +85,18 @@ def view(snapshot: Mapping[str, Any], *, with_tails: bool) -> SnapshotView:
         processes.append(process)
         if room <= 0:
             break
-    sockets = _list(snapshot, "sockets")
+    sockets, waiting = _list(snapshot, "sockets"), _list(snapshot, "waiting")
+    missing = list((snapshot.get("missing") or {}).items())
     tails = [(title, _tail(snapshot[key])) for key, title in _TAILS.items() if snapshot.get(key)]
     return SnapshotView(
         [Test(*(test[field] for field in Test._fields)) for test in _list(snapshot, "tests")],
         processes,
-        [_socket(socket) for socket in sockets[:_MOST_SOCKETS]],
-        [_text(message) for message in _list(snapshot, "waiting")[:10]],
+        [_socket(socket) for socket in sockets[:_MOST_ROWS]],
+        [_text(message) for message in waiting[:_MOST_ROWS]],
         tails if with_tails else [],
         bool(tails) and not with_tails,
-        [(_text(part), redact(_text(why, 500))) for part, why in list((snapshot.get("missing") or {}).items())[:20]],
-        room <= 0 or len(sockets) > _MOST_SOCKETS,
+        [(_text(part), redact(_text(why, 500))) for part, why in missing[:_MOST_ROWS]],
+        room <= 0 or max(map(len, (sockets, waiting, missing))) > _MOST_ROWS,
     )
 
 
@@ -104,7 +105,9 @@ def _process(taken: Mapping[str, Any]) -> ProcessView:
     command = " ".join(map(str, command)) if isinstance(command, list) else str(command)
     waits = Counter(map(_wait, _list(taken, "threads")))
     pid, name, state = (_text(taken.get(key)) for key in ("pid", "name", "state"))
-    return ProcessView(pid, name, _STATES.get(state, state), one_line(redact(command), 2000), waits.most_common(8), [])
+    return ProcessView(
+        pid, name, _STATES.get(state, state), one_line(redact(command), 2000), waits.most_common(_MOST_ROWS), []
+    )
 
 
 def _wait(thread: Mapping[str, Any]) -> str:
