@@ -9,7 +9,7 @@ from nervous.reflex.store import audit
 from nervous.reflex.store.audit import Entry
 from nervous.site.pages.page import Page, html, script
 from nervous.site.sources.home import Sources
-from nervous.site.views import addresses, wording
+from nervous.site.views import addresses, timeline
 from nervous.site.views.addresses import ENTRIES_A_PAGE, page_number
 
 # Entries of these kinds also show the cause that their incident's latest snapshot found.
@@ -57,14 +57,14 @@ def _kinds_on(sources: Sources, number: int) -> list[str]:
     return sorted({one_line(str(entry.kind), 40) for entry in _entries_on(sources, number)})
 
 
-def _lines(sources: Sources, entries: Sequence[Entry]) -> Iterator[tuple[wording.Line, str]]:
+def _lines(sources: Sources, entries: Sequence[Entry]) -> Iterator[tuple[timeline.Line, str]]:
     """Each with its daemon's address."""
     cause_in = cache(partial(_cause_in, sources))  # a snapshot can be large, and many rows share one
     for entry in entries:
         known = entry if entry.incident in sources.index.ids else entry._replace(incident=None)
         seq = _snapshot_before(sources, known) if known.incident and known.kind in _WITH_CAUSE else None
         cause = cause_in(seq) if seq and seq not in sources.tampered else ""
-        line = wording.line_of(known, cause, tampered=entry.seq in sources.tampered)
+        line = timeline.line_of(known, cause, tampered=entry.seq in sources.tampered)
         yield line, addresses.daemon(str(entry.daemon)) if entry.daemon else ""
 
 
@@ -84,4 +84,4 @@ def _context(sources: Sources, entries: Callable[[], Sequence[Entry]], fixed: di
 def _rows(sources: Sources, number: int) -> list[object]:
     """For the filter, which reads the whole log and not only the page that is open."""
     lines = _lines(sources, _entries_on(sources, number))
-    return [(*line._replace(time=wording.local_time(line)), address) for line, address in lines]
+    return [(*line._replace(time=line.local_time), address) for line, address in lines]

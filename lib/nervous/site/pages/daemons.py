@@ -9,20 +9,25 @@ from nervous.operate import readiness
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core import describe, next_steps
 from nervous.reflex.core.policy import Mode, Policy, State
+from nervous.reflex.store import account, audit
+from nervous.reflex.store.account import Finding
 from nervous.reflex.store.attention import Obstacle
+from nervous.reflex.store.audit import Entry
+from nervous.reflex.store.database import Store
 from nervous.site.pages.incident_lists import ON_A_DAEMONS_PAGE
 from nervous.site.pages.page import Page, html
 from nervous.site.pages.rules import thresholds_of
 from nervous.site.sources import call_times
 from nervous.site.sources.days import Day
 from nervous.site.sources.home import Sources
-from nervous.site.views import addresses, bands, charts, clock, cuts
+from nervous.site.views import addresses, bands, charts, clock, timeline
 from nervous.site.views.bands import CELL_S
 from nervous.site.views.charts import Chart, Mark, Span
 from nervous.site.views.figures import exact_duration
 
 _YOUNG_S = 3600  # a record shorter than this is drawn from its readings: it has too few cells
 _SILENCE_STEPS = 180
+_MOST_CUTS = 10
 
 
 def pages(sources: Sources) -> Iterator[Page]:
@@ -78,9 +83,16 @@ def _model_calls(sources: Sources, name: str, policy: Policy) -> dict[str, Any]:
         "chart": call_times.chart(
             [each for each in seen if each.start >= sources.now - clock.DAY_S], policy.thresholds
         ),
-        "cuts": sources.query(lambda store: cuts.latest(store, name), []),
+        "cuts": sources.query(lambda store: list(_cuts(store, name)), []),
         "tampered": sources.tampered,
     }
+
+
+def _cuts(store: Store, name: str) -> Iterator[tuple[Entry, str, Finding | None]]:
+    """Newest first, each with what became of the call; or with None, if shadow mode held it back."""
+    for cut in audit.entries(store, daemon=name, kinds=["cut", "would_cut"], newest_first=True, limit=_MOST_CUTS):
+        later = audit.entries(store, incident=cut.incident or 0, after_seq=cut.seq, with_snapshots=False)
+        yield cut, timeline.line_of(cut).text, account.after_cut(later, cut) if cut.kind == "cut" else None
 
 
 def _silences(sources: Sources, name: str, days: Sequence[Day], policy: Policy) -> Chart | None:

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from nervous.corpus.ledgers.lessons import Lesson, by_fingerprint, current
-from nervous.reflex.store import audit
+from nervous.reflex.store import account, audit
 from nervous.reflex.store.database import Store
 from nervous.site.pages import rules
 from nervous.site.pages.page import Page, html
 from nervous.site.sources.home import CORPUS, Sources
 from nervous.site.sources.index import Stub, read_incident
 from nervous.site.sources.sims import SimResult
-from nervous.site.views import addresses, cuts, lead_up, snapshots, timeline, wording
+from nervous.site.views import addresses, lead_up, snapshots, timeline
 
 _NEIGHBOURS = 4  # on each side; naming them all would render every page of a common hang again with each new one
 _MOST_STEPS = 100
@@ -63,29 +63,36 @@ def _still_to_come(sources: Sources, stub: Stub) -> object:
 
 def _context(sources: Sources, stub: Stub, related: Related) -> dict[str, Any]:
     incident = read_incident(sources.store, stub.id)
-
-    def snapshot_in(store: Store) -> snapshots.SnapshotView | None:
-        taken = audit.snapshot(store, incident.snapshot_seq) if incident.snapshot_seq else None
-        return snapshots.view(taken, with_tails=sources.options.transcripts) if taken else None
-
-    snapshot = sources.query(snapshot_in, None)
     entries = timeline.entries_of(sources.store, incident)
     sound = [entry for entry in entries if entry.seq not in sources.tampered]
+    told = account.of(sources.store, incident, timeline.by_a_person(sound))
+    snapshot = _snapshot(sources, told.snapshot_seq)
+    last_taken = max((entry.seq for entry in entries if entry.kind == "snapshot"), default=None)
     shown = entries if len(entries) <= _MOST_STEPS else [*entries[: _MOST_STEPS // 2], *entries[-_MOST_STEPS // 2 :]]
     tests = (snapshot and snapshot.tests) or sources.readings(partial(lead_up.replayed_tests, incident), ())
+    if snapshot and told.snapshot_seq != incident.snapshot_seq:  # the row tells what a cut led to, and not the hang
+        incident = incident._replace(state=told.state, cause=snapshot.cause, evidence=snapshot.evidence)
     return {
         **related._asdict(),
         "incident": incident,
-        "result": wording.result_of(incident, timeline.by_a_person(sound)),
-        "saved": [cuts.outcome(sources.store, entry) for entry in sound if entry.kind == "cut"][-1:],
+        "account": told,
         "alike": sources.incidents([each for each in related.alike if each is not stub]),
         "corpus_damaged": CORPUS in sources.damage,
         "chain_broken": bool(sources.verdict and not sources.verdict.intact),
         "breaks": [each._replace(incidents=()) for each in sources.breaks if stub.id in each.incidents],
-        "tampered": [entry.seq for entry in entries if entry.seq in sources.tampered],
+        "tampered": len(sound) < len(entries),
         "snapshot": snapshot,
+        "last_snapshot": _snapshot(sources, last_taken) if last_taken != told.snapshot_seq else None,
         "tests": tests,
         "charts_of_readings": sources.readings(partial(lead_up.charts_of, incident, timeline.moments(sound)), []),
         "steps": [timeline.step(entry, tampered=entry.seq in sources.tampered) for entry in shown],
         "steps_left_out": len(entries) - len(shown),
     }
+
+
+def _snapshot(sources: Sources, seq: int | None) -> snapshots.SnapshotView | None:
+    def read(store: Store) -> snapshots.SnapshotView | None:
+        taken = audit.snapshot(store, seq) if seq else None
+        return snapshots.view(taken, with_tails=sources.options.transcripts) if taken else None
+
+    return sources.query(read, None)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from nervous.reflex.core.policy import HEALTHY, Mode
 from nervous.reflex.store.attention import Urgency
 from nervous.reflex.store.history import Slice
-from nervous.reflex.store.incidents import Incident
 from nervous.reflex.store.status import DaemonStatus
 from nervous.site.pages import attention
 from nervous.site.pages.page import Page, Sheet, html, sheets
 from nervous.site.sources import night
 from nervous.site.sources.home import Sources
+from nervous.site.sources.index import Told
 from nervous.site.views import bands
 from nervous.site.views.bands import CELL_S, CELLS_A_DAY, Band
 from nervous.site.views.charts import Span
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     name: str
     status: DaemonStatus | None  # None until a cycle has read it
     band: Band
-    last_incident: Incident | None
+    last_incident: Told | None
 
 
 def pages(sources: Sources) -> Iterator[Page]:

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from nervous.common.home import DATA
 from nervous.common.text import one_line, printable
 from nervous.common.times import format_duration
 from nervous.site.sources.memo import digest
-from nervous.site.views import addresses, bands, clock, diagrams, figures, graph, markdown, wording
+from nervous.site.views import addresses, bands, clock, diagrams, figures, graph, markdown
 
 # Every text file begins with this, so that a build can recognise its own files even when the manifest is lost.
 MARK = "Built by nervous site"
@@ -69,7 +70,6 @@ def _environment() -> jinja2.Environment:
         diagrams=diagrams,
         graph_left=graph.LEFT,
         legend=bands.LEGEND,
-        result_of=wording.result_of,
         count=figures.count,
         mark=MARK,
     )
@@ -78,6 +78,8 @@ def _environment() -> jinja2.Environment:
         local=clock.local,
         duration=format_duration,
         line=one_line,
+        quoted=shlex.quote,
+        listed=figures.listed,
         with_code=_with_code,
         sentence=figures.sentence,
         exact_duration=figures.exact_duration,

@@ -9,9 +9,10 @@ from nervous.common.text import printable
 from nervous.corpus.verification import Corpus
 from nervous.site.pages import corpus, manual, rules
 from nervous.site.pages.page import Page, chunks, html, script
+from nervous.site.pages.pod import marks_of
 from nervous.site.sources.home import CORPUS, DATABASE, POD, Sources
 from nervous.site.sources.index import Stub
-from nervous.site.views import addresses, clock, figures, markdown, wording
+from nervous.site.views import addresses, clock, figures, markdown
 
 _ITEMS_A_SCRIPT = 2000
 _INCIDENTS_A_SCRIPT = 100
@@ -113,17 +114,17 @@ def _daemons_and_rules(sources: Sources) -> Iterator[Item]:
 def _pod(sources: Sources) -> Iterator[Item]:
     for pod in sources.pods:
         for event in pod.events:
-            title = f"{'Superseded event' if event.fields.get('superseded_by') else 'Event'} {event.name[0]}"
-            details = _joined(pod.user_id, event.name[1], event.fields.get("correction"))
+            title = f"{'Superseded event' if event.replaced_by else 'Event'} {event.name}"
+            details = _joined(pod.user_id, event.name.signal_type, *marks_of(event), event.fields.get("correction"))
             yield Item("event", addresses.pod_event(pod.user_id, *event.name), title, event.fields["gloss"], details)
 
 
 def _incidents(sources: Sources, stubs: Sequence[Stub]) -> list[Item]:
     found = []
-    for each in sources.incidents(stubs):
-        opened, result = clock.local(each.opened_at, "%Y-%m-%d %H:%M"), wording.result_of(each).label
-        details = _joined(opened, result, each.fingerprint, each.message, each.review_note)
-        title, text = f"Incident {each.id}: {each.daemon[:80]} {each.state}", each.cause or each.evidence
+    for each, account, _ in sources.incidents(stubs):
+        opened = clock.local(each.opened_at, "%Y-%m-%d %H:%M")
+        details = _joined(opened, account.label, each.fingerprint, *account.messages, each.review_note)
+        title, text = f"Incident {each.id}: {each.daemon[:80]} {account.state}", each.cause or each.evidence
         found.append(Item("incident", addresses.incident(each.id), title, text[:800], details[:600]))
     return _clean(found)
 

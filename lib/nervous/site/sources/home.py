@@ -18,14 +18,13 @@ from nervous.operate import readiness
 from nervous.reflex.config import settings
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.rulebook import Rulebook
-from nervous.reflex.store import chain, status
+from nervous.reflex.store import account, chain, status
 from nervous.reflex.store.attention import Obstacle
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.store.history import History, Segment
-from nervous.reflex.store.incidents import Incident
 from nervous.site.sources import Options, breaks, pod, sims
 from nervous.site.sources.days import Calendar, Day
-from nervous.site.sources.index import Index, Stub, read_incident
+from nervous.site.sources.index import Index, Stub, Told, read_incident
 from nervous.site.sources.memo import Memo, digest
 
 T = TypeVar("T")
@@ -124,9 +123,14 @@ class Sources:
             raise NervousError(self.damage[DATABASE])
         return self._store
 
-    def incidents(self, stubs: Sequence[Stub]) -> list[Incident]:
+    def incidents(self, stubs: Sequence[Stub]) -> list[Told]:
         """The whole records of these, newest first."""
-        return self.query(lambda store: [read_incident(store, stub.id) for stub in reversed(stubs)], [])
+
+        def told(store: Store, number: int) -> Told:
+            incident = read_incident(store, number)
+            return Told(incident, account.of(store, incident), number in self.doubtful)
+
+        return self.query(lambda store: [told(store, stub.id) for stub in reversed(stubs)], [])
 
     def incidents_named_in(self, text: str) -> list[int]:
         """Those that a text mentions, as in "incident 12" or {"incident": 12}, and that exist."""

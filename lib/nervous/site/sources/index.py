@@ -6,6 +6,7 @@ from typing import NamedTuple, get_type_hints
 
 from nervous.common.errors import NervousError
 from nervous.reflex.store import incidents
+from nervous.reflex.store.account import Account
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.incidents import Incident
 from nervous.site.views.addresses import ENTRIES_A_PAGE, page_number
@@ -22,6 +23,12 @@ class Stub(NamedTuple):
     closed_at: float | None
     review: str | None
     last_seq: int  # of its latest entry in the log
+
+
+class Told(NamedTuple):
+    incident: Incident
+    account: Account
+    doubtful: bool  # a break in the log's chain touches it
 
 
 class LogPage(NamedTuple):

@@ -5,11 +5,24 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from nervous.common.home import Home
+from nervous.common.text import one_line
 from nervous.site.views.graph import Link, Name
+from pod_server.memory import events, graph, links, model, observations, resources
+from pod_server.memory import pod as pods
+from pod_server.storage.database import Database
 
 MOST_EVENTS = 2000  # of each pod
 MOST_ROWS = 500  # of an event's history, and of its observations
 Json = dict[str, Any]
+
+
+class Other(NamedTuple):
+    """The event at the far end of a link."""
+
+    link: Link
+    name: Name
+    gloss: str | None  # None if it is linked, but not saved
+    replaced: bool
 
 
 class Event(NamedTuple):
@@ -18,7 +31,20 @@ class Event(NamedTuple):
     history: list[Json]
     observations: list[Json]
     resources: list[Json]
-    links: list[Link]
+    others: list[Other]
+
+    @property
+    def held_false(self) -> bool:
+        return self.name.signal_type == "claim" and self.fields["value"] < 0.5
+
+    @property
+    def contradicted_by(self) -> list[Other]:
+        return [each for each in self.others if each.link.relationship == "CONTRADICTS" and each.gloss is not None]
+
+    @property
+    def replaced_by(self) -> list[Name]:
+        successors = self.fields.get("superseded_by", ())
+        return [Name(each["key"], each["signal_type"], each.get("project", "")) for each in successors]
 
 
 class Pod(NamedTuple):
@@ -28,31 +54,36 @@ class Pod(NamedTuple):
 
 
 def read(home: Home) -> Iterator[Pod]:
-    from pod_server.memory import events, links, observations, resources
-    from pod_server.memory import pod as pods
-    from pod_server.storage.database import Database
-
     if not home.pod_database.exists():
         return
     with closing(Database(home.pod_database, patience_s=10)) as database, database.transaction() as sql:
         for listed in pods.list_pods(sql):
             pod = pods.Pod.open(sql, listed["user_id"])
-            found = [
-                Event(
-                    _name(event.ref),
-                    links.marked_json(pod, event),
-                    events.history(pod, event, MOST_ROWS),
-                    observations.of_event(pod, event.ref, MOST_ROWS),
-                    list(resources.select(pod, *event.ref))[:MOST_ROWS],
-                    [
-                        Link(_name(link.source), str(link.relationship), _name(link.target), link.note)
-                        for link in links.touching(pod, event.ref)
-                    ],
-                )
-                for event in events.select(pod, "ORDER BY updated_at DESC, position DESC LIMIT ?", MOST_EVENTS)
-            ]
-            yield Pod(listed["user_id"], listed["events"], found)
+            latest = events.select(pod, "ORDER BY updated_at DESC, position DESC LIMIT ?", MOST_EVENTS)
+            yield Pod(listed["user_id"], listed["events"], [_event(pod, event) for event in latest])
 
 
-def _name(ref: tuple[str, str]) -> Name:
-    return ref[0], str(ref[1])
+def _event(pod: pods.Pod, event: model.Event) -> Event:
+    return Event(
+        _name(event.ref),
+        links.marked_json(pod, event),
+        events.history(pod, event, MOST_ROWS),
+        observations.of_event(pod, event.ref, MOST_ROWS),
+        list(resources.select(pod, *event.ref)),
+        [_other(pod, link, event.ref) for link in links.touching(pod, event.ref)],
+    )
+
+
+def _other(pod: pods.Pod, link: model.Link, own: model.Ref) -> Other:
+    ref = graph.other_end(link, own)
+    saved = events.get(pod, ref)
+    return Other(
+        Link(_name(link.source), str(link.relationship), _name(link.target), link.note),
+        _name(ref),
+        one_line(saved.gloss, 500) if saved else None,
+        bool(saved and links.marked_json(pod, saved).get("superseded_by")),
+    )
+
+
+def _name(ref: model.Ref) -> Name:
+    return Name(*map(str, ref))

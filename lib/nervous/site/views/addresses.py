@@ -53,8 +53,8 @@ def pod(user_id: str) -> str:
     return f"pod/{slug(user_id)}/index.html"
 
 
-def pod_event(user_id: str, key: str, signal_type: str) -> str:
-    return f"pod/{slug(user_id)}/{slug(key)}.{slug(signal_type)}.html"
+def pod_event(user_id: str, key: str, signal_type: str, project: str) -> str:
+    return f"pod/{slug(user_id)}/{slug(key)}.{slug(signal_type)}{f'.{slug(project)}' if project else ''}.html"
 
 
 def hang(fingerprint: str) -> str:

@@ -8,7 +8,17 @@ from typing import NamedTuple
 ROW = 30
 LEFT = 110  # the room for arcs
 _MOST_NODES = 80
-Name = tuple[str, str]  # an event's key and signal type
+
+
+class Name(NamedTuple):
+    """Of an event."""
+
+    key: str
+    signal_type: str
+    project: str = ""  # empty for a global one
+
+    def __str__(self) -> str:
+        return f"{self.key} ({self.project})" if self.project else self.key
 
 
 class Link(NamedTuple):

@@ -63,6 +63,8 @@ class Socket(NamedTuple):
 
 
 class SnapshotView(NamedTuple):
+    cause: str
+    evidence: str
     tests: list[Test]
     processes: list[ProcessView]
     sockets: list[Socket]
@@ -89,6 +91,8 @@ def view(snapshot: Mapping[str, Any], *, with_tails: bool) -> SnapshotView:
     missing = list((snapshot.get("missing") or {}).items())
     tails = [(title, _tail(snapshot[key])) for key, title in _TAILS.items() if snapshot.get(key)]
     return SnapshotView(
+        _text(snapshot.get("cause"), 2000),
+        _text(snapshot.get("reason"), 1000),
         [Test(*(test[field] for field in Test._fields)) for test in _list(snapshot, "tests")],
         processes,
         [_socket(socket) for socket in sockets[:_MOST_ROWS]],

@@ -1,4 +1,4 @@
-"""An incident as one sequence of what the daemon, the reflex and a person did."""
+"""Audit entries as rows, and an incident as one sequence of what the daemon, the reflex and a person did."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,12 +6,15 @@ from enum import StrEnum
 from itertools import takewhile
 from typing import NamedTuple
 
+from nervous.common.redact import redact
+from nervous.common.text import one_line
 from nervous.common.times import format_time
-from nervous.reflex.store import audit
+from nervous.reflex.store import audit, format_entry
+from nervous.reflex.store.account import Tone
 from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.incidents import Incident
-from nervous.site.views import addresses, clock, wording
+from nervous.site.views import addresses, clock
 
 # A person's commands are logged under the daemon's name, and mostly with no incident.
 _COMMANDS = ("restart_requested", "started", "stopped", "paused", "resumed", "armed", "disarmed", "removed")
@@ -27,10 +30,48 @@ class Actor(StrEnum):
     PERSON = "person"
 
 
+class Line(NamedTuple):
+    """An audit entry as a row."""
+
+    seq: int
+    time: str
+    daemon: str
+    kind: str
+    tone: str
+    incident: int | None
+    text: str
+    tampered: bool  # it fails its hash, so what it says may be false
+
+    @property
+    def local_time(self) -> str:
+        try:
+            return clock.local(clock.epoch(self.time))
+        except (ValueError, OverflowError, OSError):
+            return self.time
+
+
 class Step(NamedTuple):
     actor: Actor
-    line: wording.Line
+    line: Line
     address: str
+
+
+def line_of(entry: Entry, cause: str = "", *, tampered: bool = False) -> Line:
+    """A page's body is left out: it may quote a transcript, or what has since been redacted."""
+    kind = str(entry.kind)
+    text = format_entry.gist(kind, entry.data, page_body=False)
+    more = (cause and f"cause: {one_line(cause, 250)}", entry.data.get("by") and f"by {entry.data['by']}")
+    text = " · ".join(filter(None, [text, *(each for each in more if each and each not in text)]))
+    return Line(
+        entry.seq,
+        one_line(str(entry.time), 40),
+        one_line(str(entry.daemon or "")),
+        one_line(kind, 40),
+        Tone.BAD if tampered else format_entry.tone(kind, entry.data),
+        entry.incident,
+        one_line(redact(text), 500),
+        tampered,
+    )
 
 
 def entries_of(store: Store, incident: Incident) -> list[Entry]:
@@ -58,7 +99,7 @@ def step(entry: Entry, *, tampered: bool) -> Step:
     by_person = entry.data.get("by") or (entry.kind == "disarmed" and str(entry.data.get("reason")).startswith("by "))
     by_daemon = entry.kind in _SEEN_OF_THE_DAEMON or "reaction" in entry.data
     actor = Actor.PERSON if by_person else Actor.DAEMON if by_daemon else Actor.REFLEX
-    return Step(actor, wording.line_of(entry, tampered=tampered), addresses.entry(entry.seq))
+    return Step(actor, line_of(entry, tampered=tampered), addresses.entry(entry.seq))
 
 
 def by_a_person(entries: Sequence[Entry]) -> str:
