@@ -5,12 +5,15 @@ import subprocess
 
 import pytest
 
-from nervous.reflex.sensors.calls.discover import model_urls, model_urls_for
+from nervous.reflex.sensors.calls.discover import find_for, model_urls
 from tests.support.tools import wait_for
 
 OPENAI, ANTHROPIC, LOCAL = "https://api.openai.com", "https://api.anthropic.com", "http://localhost:4000"
 BOTH_KEYS = {"OPENAI_API_KEY": "k", "ANTHROPIC_API_KEY": "k"}
 PROXY = {"HTTPS_PROXY": "http://me:hunter2@proxy:3128"}
+API_BASE = {"OPENAI_API_KEY": "k", "OPENAI_API_BASE": LOCAL}
+BEDROCK = "https://bedrock-runtime.eu-west-3.amazonaws.com"
+ENV = json.dumps({"env": {"ANTHROPIC_BASE_URL": LOCAL}}, separators=(",", ":"))
 CODEX = f"""
 profile = "work"
 [profiles.work]
@@ -43,9 +46,26 @@ CASES = {
     "another client's URL": ("python bot.py", {}, {"bot.py": f'OpenAI()\nClient(base_url="{LOCAL}")'}, []),
     "ollama": ("bot", {"OLLAMA_HOST": "0.0.0.0"}, {}, ["http://127.0.0.1:11434"]),
     "ollama's port": ("bot", {"OLLAMA_HOST": "gpu:99"}, {}, ["http://gpu:99"]),
-    "a proxy": ("bot", BOTH_KEYS | PROXY, {}, ["http://proxy:3128"]),
-    "no proxy": ("bot", BOTH_KEYS | PROXY | {"no_proxy": "ic.com, .openai.com"}, {}, [OPENAI, "http://proxy:3128"]),
-    "a proxy for another scheme": ("bot", PROXY | {"OPENAI_BASE_URL": LOCAL}, {}, [LOCAL]),
+    "a proxy is not the model": ("bot", BOTH_KEYS | PROXY, {}, [OPENAI, ANTHROPIC]),
+    "the SDK ignores API_BASE": ("python bot.py", API_BASE, {"bot.py": "from openai import OpenAI"}, [OPENAI]),
+    "LangChain reads API_BASE": ("python bot.py", API_BASE, {"bot.py": "import langchain_openai"}, [LOCAL]),
+    "either may be its client": ("bot", API_BASE, {}, [LOCAL, OPENAI]),
+    "bedrock's endpoint": ("bot", {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": LOCAL}, {}, [LOCAL]),
+    "bedrock's key": ("bot", {"AWS_BEARER_TOKEN_BEDROCK": "k", "AWS_DEFAULT_REGION": "eu-west-3"}, {}, [BEDROCK]),
+    "bedrock in the code": (
+        "python b.py",
+        {},
+        {"b.py": "client('bedrock-runtime', region_name='eu-west-3')"},
+        [BEDROCK],
+    ),
+    "bedrock's profile": (
+        "aider --model bedrock/claude",
+        {"AWS_PROFILE": "work"},
+        {".aws/config": "[default]\nregion=us-west-2\n[profile work]\nregion = eu-west-3"},
+        [BEDROCK],
+    ),
+    "other AWS services": ("bot", {"AWS_ACCESS_KEY_ID": "k", "AWS_ENDPOINT_URL": LOCAL}, {}, []),
+    "vertex": ("bot", {"GOOGLE_GENAI_USE_VERTEXAI": "True"}, {}, ["https://aiplatform.googleapis.com"]),
     ".env": ("bot", {"P": "4000"}, {".env": "\ufeffexport OPENAI_BASE_URL='http://localhost:${P}'\r\n"}, [LOCAL]),
     ".env gives way": ("bot", {"OPENAI_BASE_URL": LOCAL}, {".env": "OPENAI_BASE_URL=http://old"}, [LOCAL]),
     "claude": ("claude", {"OPENAI_API_KEY": "k"}, {".env": f"ANTHROPIC_BASE_URL={LOCAL}"}, [ANTHROPIC]),
@@ -55,6 +75,11 @@ CASES = {
         {".claude/settings.json": json.dumps({"env": {"ANTHROPIC_BASE_URL": LOCAL}})},
         [LOCAL],
     ),
+    "claude's inline settings": (f"claude --settings {ENV}", {"ANTHROPIC_BASE_URL": "http://old"}, {}, [LOCAL]),
+    "claude.json": ("claude", {"ANTHROPIC_BASE_URL": "http://old"}, {".claude.json": ENV}, [LOCAL]),
+    "mantle": ("claude", {"CLAUDE_CODE_USE_MANTLE": "1"}, {}, ["https://bedrock-mantle.us-east-1.api.aws"]),
+    "codex ignores the variable": ("codex", {"OPENAI_BASE_URL": LOCAL}, {}, [OPENAI]),
+    "codex's inline table": (f'codex -c model_provider=s -c model_providers.s={{base_url="{LOCAL}"}}', {}, {}, [LOCAL]),
     "broken settings": ("claude", {}, {".claude/settings.json": "{"}, [ANTHROPIC]),
     "codex": ("node /usr/bin/codex", BOTH_KEYS, {".codex/config.toml": CODEX}, [LOCAL]),
     "codex's flags": ("codex -c model_provider=openai", {}, {".codex/config.toml": CODEX}, [OPENAI]),
@@ -80,7 +105,13 @@ def test_endpoints(case, tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert model_urls_for(environment | {"HOME": str(tmp_path)}, tmp_path, command.split()) == expected
+    assert find_for(environment | {"HOME": str(tmp_path)}, tmp_path, command.split()).urls == expected
+
+
+def test_a_proxy_is_found_without_its_password_and_no_proxy_is_honoured(tmp_path):
+    found = find_for(PROXY | {"no_proxy": "ic.com, .openai.com"}, tmp_path)
+    assert found.proxies == ["http://proxy:3128"]
+    assert found.is_proxied("api.anthropic.com", 443) and not found.is_proxied("api.openai.com", 443)
 
 
 def test_a_wrapper_script_is_looked_through(tmp_path):

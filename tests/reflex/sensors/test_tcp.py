@@ -10,10 +10,10 @@ from contextlib import closing
 import psutil
 import pytest
 
-from nervous.reflex.sensors.life import tcp
 from nervous.reflex.sensors.life.tcp import TcpSensor
 from nervous.reflex.sensors.look import Look
 from nervous.reflex.sensors.sockets.closed_sockets import ClosedSockets
+from nervous.reflex.sensors.sockets.descriptors import HeldSockets
 from nervous.reflex.sensors.sockets.table import SocketTable
 from tests.support.tools import wait_for
 
@@ -44,7 +44,7 @@ class Caller:
 def caller(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         caller = Caller(server)
-        monkeypatch.setattr(tcp, "socket_inodes", caller.inodes)
+        monkeypatch.setattr(HeldSockets, "of", lambda _, pid: caller.inodes(pid))
         yield caller
         while caller.calls:
             caller.hang_up()

@@ -14,7 +14,7 @@ from nervous.operate.add.draft import Draft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.products import OPENCLAW
-from nervous.reflex.sensors.calls.discover import model_urls_for
+from nervous.reflex.sensors.calls.discover import find_for
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.process import locator_for, programs
 from nervous.reflex.sensors.process.product import daemon_product, is_one_shot, product_of
@@ -86,7 +86,7 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
 def for_command(draft: Draft, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
     """Add `model` and `product` to the entry of a command that is about to be run."""
     if "model" not in draft.keys:
-        model.add_model(draft, model_urls_for(environment, folder, command))
+        model.add_model(draft, find_for(environment, folder, command))
     if not (product := product_of(command)) or not product.sessions:  # those need a terminal, which it will not have
         model.add_product(draft, command)
 

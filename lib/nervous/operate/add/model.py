@@ -8,15 +8,16 @@ from contextlib import suppress
 
 from nervous.operate.add.draft import WORK_KEYS, Draft
 from nervous.reflex.config.endpoints import parse_endpoint
+from nervous.reflex.sensors.calls.discover import Found
 from nervous.reflex.sensors.process.product import daemon_product
 
 RESOLVE_WAIT_S = 3.0
 
 
-def add_model(draft: Draft, urls: Sequence[str]) -> None:
+def add_model(draft: Draft, found: Found) -> None:
     """A name that does not resolve makes a daemon UNKNOWN, so a guess is left out if anything else shows its work."""
-    unresolved = _unresolved(urls)
-    kept = [url for url in urls if url not in unresolved]
+    unresolved = _unresolved([url for url in found.urls if not found.is_proxied(*parse_endpoint(url)[:2])])
+    kept = [url for url in found.urls if url not in unresolved]
     listed = ", ".join(unresolved)
     if unresolved and (kept or not WORK_KEYS.isdisjoint(draft.keys)):
         draft.notes.append(f"Its settings name {listed}, which does not resolve here and is left out of `model`.")

@@ -11,7 +11,7 @@ from nervous.operate.add import identity, model
 from nervous.operate.add.draft import WORK_KEYS, Draft
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.sensors.calls.discover import model_urls
+from nervous.reflex.sensors.calls.discover import find
 from nervous.reflex.sensors.process.match import matching
 from nervous.reflex.sensors.process.product import daemon_product
 from nervous.reflex.sensors.process.table import ProcessTable
@@ -29,7 +29,7 @@ def add_work(draft: Draft, process: LiveProcess, table: ProcessTable, *, find_mo
     if guessable and {"inbox", "pending_command", "transcript"}.isdisjoint(draft.keys):
         _guess(draft, process, family)
     if find_model:
-        model.add_model(draft, model_urls(process.pid))
+        model.add_model(draft, find(process.pid))
     model.add_product(draft, process.words)
     if process.agent and "transcript" in draft.keys and process.stat.has_terminal and "product" not in draft.keys:
         draft.keys["signs"] = ["reply", "tcp"]

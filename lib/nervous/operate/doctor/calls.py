@@ -45,7 +45,11 @@ def findings(daemon: Daemon, members: Mapping[int, int], addresses: Addresses) -
     lost = None
     if root is not None and all(each.fix is None for each in found):
         try:
-            lost = CallSensor(daemon, addresses, {"discovered": urls}).read(members, SocketTable()).lost_channels
+            lost = [
+                each.address
+                for each in CallSensor(daemon, addresses).read(members, SocketTable()).channels
+                if not each.connected
+            ]
         except (SensorError, OSError) as error:
             yield (
                 (MODEL if daemon.policy.watches_calls else CHANNELS)

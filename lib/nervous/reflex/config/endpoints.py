@@ -16,6 +16,7 @@ _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 class Endpoint(NamedTuple):
     host: str  # or the path of a Unix socket
     port: int | None = None  # None for a Unix socket
+    shared: bool = False  # a WebSocket or a proxy, whose connections are waited on between calls too
 
     def __str__(self) -> str:
         if self.port is None:
@@ -46,7 +47,7 @@ def parse_endpoint(url: str) -> Endpoint:
     port = _DEFAULT_PORTS[parts.scheme] if port is None else port
     if not port:
         raise NervousError(f"`{one_line(redact(url), 80)}` needs a port. Write it like tcp://irc.example.org:6697.")
-    return Endpoint(host, port)
+    return Endpoint(host, port, parts.scheme.startswith(("ws", "socks")))
 
 
 def is_address(host: str) -> bool:

@@ -73,18 +73,26 @@ _WORK_SEEN = Vitals(waiting=True)
 
 
 def advance(
-    policy: Policy, vitals: Vitals, calls: tuple[Call, ...], reading: Reading, observed_s: float, *, measured: bool
+    policy: Policy,
+    vitals: Vitals,
+    calls: tuple[Call, ...],
+    reading: Reading,
+    observed_s: float,
+    *,
+    measured: bool,
+    after_cut: bool = False,
 ) -> tuple[Vitals, tuple[Call, ...]]:
-    """The vitals and calls after one more reading of the same process."""
-    if measured and (reading.presence is not Presence.UP or not (reading.pending or reading.calls)):
+    """The vitals and calls after one more reading of the same process. `after_cut`: a new call may be a retry."""
+    calling = bool(reading.calls or reading.relayed)
+    if measured and (reading.presence is not Presence.UP or not (reading.pending or calling)):
         return AT_REST, ()
-    if not (calls or reading.calls):
+    if not (calls or calling):
         return _advance_process(policy, vitals, reading, observed_s, measured=measured), ()
 
     limits = policy.thresholds
     only_calls = reading.pending == 0 and reading.helper_cpu_ms is None and not reading.reply
     vitals = _WORK_SEEN if only_calls else _advance_process(policy, vitals, reading, observed_s, measured=measured)
-    if reading.calls or measured:
+    if calling or measured:
         downloading = (reading.tcp_bytes or 0) > _DOWNLOAD_RATES * limits.tcp_bytes_per_s * max(1, observed_s)
         calls = model_calls.advance(
             limits,
@@ -93,6 +101,7 @@ def advance(
             observed_s if measured else 0,  # while a sensor fails, no time counts against a call
             helper_busy=Sign.HELPERS in vitals.signs,
             busy=downloading or Sign.CPU in vitals.signs,
+            after_cut=after_cut,
         )
     return _with_calls(policy, vitals, calls, reading), calls
 
@@ -104,33 +113,29 @@ def _with_calls(policy: Policy, vitals: Vitals, calls: tuple[Call, ...], reading
         only_calls = True
         silence_s = doubt_s = 0
         latency_s = max((call.age_s for call in calls if call.in_flight), default=0)
-    if reading.calls and any(model_calls.is_moving(call, limits) for call in calls):
+    if (reading.calls or reading.relayed) and any(model_calls.is_moving(call, limits) for call in calls):
         silence_s = doubt_s = 0
         signs = signs if Sign.CALL in signs else (*signs, Sign.CALL)
-    longest_s = max((model_calls.counted_silence_s(call, limits) for call in calls if call.sure), default=0)
+    counted = [(call, model_calls.counted_silence_s(call, limits)) for call in calls if call.sure]
+    # A daemon has to be silent while its reply is held, or while its retry has longer. That is the call's silence.
+    silence_s = min([silence_s, *(each_s for call, each_s in counted if call.relayed or call.patience > 1)])
+    longest_s = max((each_s for _, each_s in counted), default=0)
     if longest_s > silence_s:
         return Vitals(waiting, longest_s, doubt_s, latency_s, signs, meters, silence_s, only_calls)
     return Vitals(waiting, silence_s, doubt_s, latency_s, signs, meters, None, only_calls)
 
 
-def _advance_process(policy: Policy, vitals: Vitals, reading: Reading, observed_s: float, *, measured: bool) -> Vitals:
-    if not vitals.waiting:
-        if not measured:
-            return vitals
-        return _WORK_SEEN._replace(signs=(Sign.REPLY,)) if reading.reply else _WORK_SEEN
-
+def _measure(
+    policy: Policy, vitals: Vitals, reading: Reading, observed_s: float
+) -> tuple[list[Sign], dict[Sign, Meter], bool]:
+    """The amounts that show life, the meters that are not STILL, and whether one of them has just had a burst."""
     limits = policy.thresholds
-    signs = [Sign.REPLY] if reading.reply else []
-    meters = {}
-    # While a sensor fails, the others can still show life, but no time counts against the daemon.
-    complete, burst = measured, False
+    signs, meters, burst = [], {}, False
     for sign, measure in MEASURES.items():
         if sign not in policy.signs:
             continue
         amount, meter = getattr(reading, measure.field), vitals.meters.get(sign, STILL)
-        if amount is None:
-            complete = False
-        elif amount or meter is not STILL:
+        if amount is not None and (amount or meter is not STILL):
             meter, alive = meter.add(
                 amount, observed_s, measure.rate(limits), measure.large(limits), limits.burst_gap_s
             )
@@ -139,7 +144,23 @@ def _advance_process(policy: Policy, vitals: Vitals, reading: Reading, observed_
                 signs.append(sign)
         if meter is not STILL:
             meters[sign] = meter
+    return signs, meters, burst
 
+
+def _is_complete(policy: Policy, reading: Reading) -> bool:
+    return all(getattr(reading, each.field) is not None for sign, each in MEASURES.items() if sign in policy.signs)
+
+
+def _advance_process(policy: Policy, vitals: Vitals, reading: Reading, observed_s: float, *, measured: bool) -> Vitals:
+    if not vitals.waiting:
+        if not measured:
+            return vitals
+        return _WORK_SEEN._replace(signs=(Sign.REPLY,)) if reading.reply else _WORK_SEEN
+
+    signs, meters, burst = _measure(policy, vitals, reading, observed_s)
+    signs = [Sign.REPLY, *signs] if reading.reply else signs
+    # While a sensor fails, the others can still show life, but no time counts against the daemon.
+    complete = measured and _is_complete(policy, reading)
     own_silence_s = vitals.silence_s if vitals.process_silence_s is None else vitals.process_silence_s
     silence_s, doubt_s = own_silence_s + vitals.doubt_s, 0.0
     if signs or reading.turn in EXCUSED_TURNS:

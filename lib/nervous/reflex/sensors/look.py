@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
-from nervous.reflex.sensors.cpu_clock import Clocks
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.sockets.table import SocketTable
 
@@ -20,9 +19,6 @@ class SignSensor(Protocol):
 
     def measure(self, look: Look) -> int | None:
         """The amount since the last look, or None on the first."""
-
-    def is_still(self, clocks: Clocks, sockets: SocketTable) -> bool:
-        """True if the amount is sure to be zero, given the tree's CPU clocks. The look may then be left out."""
 
     def reset(self) -> None: ...
 

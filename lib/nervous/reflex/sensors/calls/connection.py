@@ -1,104 +1,97 @@
 """One connection to the model, followed from look to look."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from nervous.reflex.core.calls import REQUEST_BYTES
 from nervous.reflex.core.reading import CallReading, Last, Waiter
 from nervous.reflex.sensors.calls.targets import Peer
-from nervous.reflex.sensors.sockets.netlink import ESTABLISHED, Socket
+from nervous.reflex.sensors.sockets.netlink import Socket
 
 # What is needed, beyond two round trips, to say that bytes came clearly after others.
 _ORDER_MARGIN_MS = 100
-_MOST_LOOKS_UNCHECKED = 8
-_SETTLED_LOOKS = 2
+# A waiter is looked for at these counts of quiet looks. After them, the sensor's surveys do it.
+_CHECKED_LOOKS = (1, 2, 4)
 
 
+class Traffic(NamedTuple):
+    sent_bytes: int = 0
+    received_bytes: int = 0
+    segments: int = 0
+    last: Last = Last.EITHER
+    acked_bytes: int = 0
+
+
+_NO_TRAFFIC = Traffic()
+
+
+@dataclass(slots=True)
 class Connection:
-    def __init__(self, inode: int, peer: Peer) -> None:
-        self.inode, self.peer = inode, peer
-        self.counts = (0, 0, 0)  # bytes sent, bytes read by the daemon, and segments received
-        self.waiter = Waiter.NONE
-        self.quiet_looks = 0
-        self.doubted = False  # its waiter was missing at the last check, with no traffic to explain that
-        self.released = False  # it has been seen idle with no waiter
-        self.is_new = True  # its TLS handshake may still be arriving
-        self._quiet: CallReading | None = None
+    inode: int
+    peer: Peer
+    written: int = 0  # the totals at the last look
+    read: int = 0
+    acked: int = 1  # the kernel counts the SYN
+    segments: int = 0
+    waiter: Waiter = Waiter.NONE
+    quiet_looks: int = 0
+    doubted: bool = False  # its waiter was missing at the last check, with no traffic to explain that
+    is_new: bool = True  # its TLS handshake may still be arriving
+    owed_a_reply: bool = False
 
-    def save(self) -> list[Any]:
-        return [
-            self.inode,
-            self.peer,
-            self.counts,
-            self.waiter,
-            self.quiet_looks,
-            self.doubted,
-            self.released,
-            self.is_new,
-        ]
-
-    @classmethod
-    def load(cls, saved: list[Any]) -> "Connection":
-        made = cls(saved[0], Peer(*saved[1]))
-        made.counts, made.waiter = tuple(saved[2]), Waiter(saved[3])
-        made.quiet_looks, made.doubted, made.released, made.is_new = saved[4:]
-        return made
-
-    def traffic(self, socket: Socket) -> CallReading | None:
+    def traffic(self, socket: Socket) -> Traffic | None:
         """What has moved since the last look, if anything has."""
-        sent, read = _totals(socket)
-        was_sent, was_read, had_segments = self.counts
-        if sent <= was_sent and read <= was_read:
+        if socket.bytes_received == self.read and socket.bytes_acked == self.acked and not socket.send_queue:
+            return None
+        sent, read = max(0, socket.bytes_written - self.written), max(0, socket.bytes_read - self.read)
+        acked = max(0, socket.bytes_acked - self.acked)
+        if not (sent or read or acked):
             return None
         # A segment that has just arrived is counted with its bytes, once they have been read.
-        segments = (
-            max(had_segments + 1, socket.data_segments - bool(socket.recv_queue)) if read > was_read else had_segments
-        )
-        self.counts = (max(sent, was_sent), max(read, was_read), segments)
-        sent, read = max(0, sent - was_sent), max(0, read - was_read)
-        self.is_new = self.is_new and not (sent and was_read and self.quiet_looks)
-        last = _last(socket, is_new=self.is_new) if read and (sent or self.is_new) else Last.EITHER
+        segments = max(1, socket.data_segments - bool(socket.recv_queue) - self.segments) if read else 0
+        self.is_new = self.is_new and not (sent and self.read and self.quiet_looks)
+        last = last_bytes(socket, is_new=self.is_new) if read and (sent or self.is_new) else Last.EITHER
         self.is_new = self.is_new and last is not Last.RECEIVED
         if last is Last.HANDSHAKE and socket.data_segments_sent == 1:  # a TLS client would have sent twice
             last = Last.RECEIVED
-        segments = segments - had_segments
-        return CallReading(self.inode, self.peer.name, self.waiter, sent, read, segments, last, self.peer.local)
+        self.written += sent
+        self.read += read
+        self.acked += acked
+        self.segments += segments
+        return Traffic(sent, read, segments, last, acked)
 
-    @property
-    def is_settled(self) -> bool:
-        return self.quiet_looks >= _SETTLED_LOOKS and not self.doubted
+    def brings_a_reply(self, traffic: Traffic) -> bool:
+        """True once for each request, when its reply begins."""
+        asked = traffic.sent_bytes >= REQUEST_BYTES
+        came = traffic.last is Last.RECEIVED or (traffic.last is Last.EITHER and traffic.received_bytes > 0)
+        replied = came and (asked or self.owed_a_reply)
+        self.owed_a_reply = (asked or self.owed_a_reply) and not came
+        return replied and not self.peer.shared
 
-    def is_as_it_was(self, socket: Socket | None) -> bool:
-        return socket is not None and socket.state == ESTABLISHED and self.counts[:2] == _totals(socket)
-
-    def is_due_for_a_check(self, traffic: CallReading | None) -> bool:
+    def is_due_for_a_check(self, traffic: Traffic | None) -> bool:
         """Reading a process's threads is costly. A stream needs no check, and a quiet connection needs ever fewer."""
         if traffic is not None:
             self.quiet_looks = 0
             return bool(traffic.sent_bytes) or self.waiter is Waiter.NONE
-        self.quiet_looks = looks = self.quiet_looks + 1
-        return self.doubted or looks & (looks - 1) == 0 or looks % _MOST_LOOKS_UNCHECKED == 0
+        self.quiet_looks += 1
+        return self.doubted or self.quiet_looks in _CHECKED_LOOKS
 
     def set_waiter(self, waiter: Waiter) -> None:
         """A thread may be caught between two waits, so a long wait is over only when two checks in a row say so."""
-        self.doubted = waiter is Waiter.NONE is not self.waiter and self.quiet_looks > 1 and not self.doubted
+        missing = waiter is Waiter.NONE and self.waiter is not Waiter.NONE
+        self.doubted = missing and self.quiet_looks > 1 and not self.doubted
         if not self.doubted:
             self.waiter = waiter
 
-    def reading(self, traffic: CallReading | None) -> CallReading | None:
-        if traffic is not None:
-            return traffic if traffic.waiter is self.waiter else traffic._replace(waiter=self.waiter)
-        if self.waiter is Waiter.NONE:
+    def reading(self, traffic: Traffic | None) -> CallReading | None:
+        if traffic is None and self.waiter is Waiter.NONE:
             return None
-        if self._quiet is None or self._quiet.waiter is not self.waiter:
-            self._quiet = CallReading(self.inode, self.peer.name, self.waiter, local=self.peer.local)
-        return self._quiet
+        sent, received, segments, last, acked = traffic or _NO_TRAFFIC
+        name, local, shared = self.peer
+        return CallReading(self.inode, name, self.waiter, sent, received, segments, last, local, acked, shared)
 
 
-def _totals(socket: Socket) -> tuple[int, int]:
-    """Bytes sent, and bytes read. The kernel counts the SYN, and goes on receiving what a process is not reading."""
-    return socket.bytes_acked + socket.send_queue - 1, (socket.bytes_received or 0) - socket.recv_queue
-
-
-def _last(socket: Socket, *, is_new: bool) -> Last:
+def last_bytes(socket: Socket, *, is_new: bool) -> Last:
     received_later_ms = (socket.last_sent_ms or 0) - (socket.last_received_ms or 0)
     if received_later_ms > 0 and not is_new:
         return Last.RECEIVED

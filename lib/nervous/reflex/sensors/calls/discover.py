@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from nervous.common.host import cwd_of, environment_of
 from nervous.reflex.sensors.calls import providers
 from nervous.reflex.sensors.calls.launch import Launch
-from nervous.reflex.sensors.calls.product_settings import READERS, Configured
+from nervous.reflex.sensors.calls.product_settings import READERS, Configured, with_aws_region
 from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.product import only_launches, product_of
 
@@ -28,17 +29,32 @@ _SOCKS_PORT = 1080
 _MOST_PROCESSES = 20
 
 
-def model_urls(pid: int) -> list[str]:
+class Found(NamedTuple):
+    urls: list[str]
+    proxies: list[str]  # every one that its settings name
+    no_proxy: str = ""
+
+    def is_proxied(self, host: str, port: int | None) -> bool:
+        """Whether calls to this address may go through a proxy, which is then the other end of their sockets."""
+        return bool(self.proxies) and not _is_exempt(f"{host}:{port}", host, self.no_proxy)
+
+
+def find(pid: int) -> Found:
     """For a live process. It reads files, so call it once for a process and not on every cycle."""
     launches = list(_launches(pid))
     known = [each for each in launches if _product(each) in READERS]
     # A wrapper script may export variables, which show only in the environment of what it starts.
-    return next(filter(None, map(_urls, known[:1] or launches)), [])
+    found = [_found(each) for each in known[:1] or launches]
+    return max(found, key=lambda each: (bool(each.urls), bool(each.proxies)), default=Found([], []))
 
 
-def model_urls_for(environment: Mapping[str, str], folder: Path, command: Sequence[str] = ()) -> list[str]:
+def find_for(environment: Mapping[str, str], folder: Path, command: Sequence[str] = ()) -> Found:
     """For a command that is about to be started."""
-    return _urls(Launch(command or [""], environment, folder))
+    return _found(Launch(command or [""], environment, folder))
+
+
+def model_urls(pid: int) -> list[str]:
+    return find(pid).urls
 
 
 def launch_of(pid: int) -> Launch:
@@ -72,10 +88,18 @@ def _product(launch: Launch) -> str:
     return product.name if product else ""
 
 
-def _urls(launch: Launch) -> list[str]:
+def _found(launch: Launch) -> Found:
     urls, environment = READERS.get(_product(launch), _any_program)(launch)
-    origins = (origin_of(url) for url in urls if url)
-    return list(dict.fromkeys(_proxy_for(origin, environment) or origin for origin in origins if origin))
+
+    def setting(name: str) -> str:
+        return environment.get(f"{name}_proxy") or environment.get(f"{name.upper()}_PROXY") or ""
+
+    proxies = [each if "://" in each else f"http://{each}" for each in map(setting, ("https", "http", "all")) if each]
+    return Found(_origins(urls), _origins(proxies), setting("no"))
+
+
+def _origins(urls: Sequence[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (origin_of(url) for url in urls if url))))
 
 
 def _any_program(launch: Launch) -> Configured:
@@ -85,10 +109,12 @@ def _any_program(launch: Launch) -> Configured:
         variables |= launch.dotenv(launch.path(written))
     variables |= launch.environment
     script = programs.script(launch.words)
-    for sdk, url in _CLIENT_WITH_URL.findall((script and launch.read(launch.path(script), str)) or ""):
+    source = (script and launch.read(launch.path(script), str)) or ""
+    for sdk, url in _CLIENT_WITH_URL.findall(source):
         variables[f"{sdk.upper()}_BASE_URL"] = url
     flagged: list[str | None] = [url for url in launch.options(*_URL_FLAGS) if "://" in url]
-    return Configured(flagged or list(providers.urls_in(variables)), variables)
+    urls = providers.urls_in(with_aws_region(launch, variables), f"{source} {' '.join(launch.words)}")
+    return Configured(flagged or list(urls), variables)
 
 
 def origin_of(url: str) -> str | None:
@@ -104,19 +130,6 @@ def origin_of(url: str) -> str | None:
         return None
     host = _ANY_ADDRESS.get(host, host)
     return f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}"
-
-
-def _proxy_for(origin: str, environment: Mapping[str, str]) -> str | None:
-    """The proxy that calls to this origin go through, which is then the other end of their sockets."""
-
-    def setting(name: str) -> str:
-        return environment.get(f"{name}_proxy") or environment.get(f"{name.upper()}_PROXY") or ""
-
-    parts = urlsplit(origin)
-    proxy = setting(parts.scheme.replace("ws", "http")) or setting("all")
-    if not proxy or _is_exempt(parts.netloc, parts.hostname or "", setting("no")):
-        return None
-    return origin_of(proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _is_exempt(netloc: str, host: str, no_proxy: str) -> bool:

@@ -29,13 +29,13 @@ class Launch(NamedTuple):
         pairs = zip(self.words, [*self.words[1:], ""], strict=False)
         return [word.partition("=")[2] or after for word, after in pairs if word.partition("=")[0] in flags]
 
-    def read(self, path: Path, parse: Callable[[str], Any]) -> Any:
+    def read(self, path: Path, parse: Callable[[str], Any], limit_bytes: int = _LIMIT_BYTES) -> Any:
         """A parsed file, or None if it is missing or the program could not have parsed it either."""
         import yaml
 
         root = f"/proc/{self.pid}/root" if self.pid else ""  # it may be in a container
         try:
-            return parse(read_text(Path(f"{root}{path}"), _LIMIT_BYTES))
+            return parse(read_text(Path(f"{root}{path}"), limit_bytes))
         except (NervousError, ValueError, RecursionError, yaml.YAMLError):
             return None
 

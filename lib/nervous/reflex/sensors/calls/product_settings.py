@@ -1,5 +1,6 @@
 """The model endpoints in the settings files of Claude Code, Codex, Hermes and OpenClaw."""
 
+import configparser
 import json
 import re
 import tomllib
@@ -12,6 +13,8 @@ import yaml
 
 from nervous.reflex.sensors.calls import providers
 from nervous.reflex.sensors.calls.launch import Launch, expand
+
+_CLAUDE_JSON_BYTES = 64 * 1024 * 1024  # ~/.claude.json also holds a record of each project
 
 
 class Configured(NamedTuple):
@@ -42,43 +45,69 @@ def state_folder(product: str, launch: Launch) -> Path:
     return launch.path(variables.get(variable) or default)
 
 
+def with_aws_region(launch: Launch, variables: Mapping[str, str]) -> Mapping[str, str]:
+    """With the region of its AWS profile, if no variable gives one."""
+
+    def region(text: str) -> str:
+        profile, config = variables.get("AWS_PROFILE") or "default", configparser.RawConfigParser(strict=False)
+        with suppress(configparser.Error):
+            config.read_string(text)
+        return config.get(profile if profile == "default" else f"profile {profile}", "region", fallback="")
+
+    if any(map(variables.get, providers.AWS_REGION_VARIABLES)):
+        return variables
+    found = launch.read(launch.path(variables.get("AWS_CONFIG_FILE") or "~/.aws/config"), region)
+    return {**variables, "AWS_REGION": found} if found else variables
+
+
 def _claude_code(launch: Launch) -> Configured:
-    files = [state_folder("claude-code", launch) / "settings.json"]
+    variables = _claude_variables(launch)
+    region = providers.aws_region(with_aws_region(launch, variables))
+    clouds = {
+        "BEDROCK": (
+            "BEDROCK",
+            variables.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME") or f"https://bedrock-runtime.{region}.amazonaws.com",
+        ),
+        "MANTLE": ("BEDROCK_MANTLE", f"https://bedrock-mantle.{region}.api.aws"),
+        "VERTEX": ("VERTEX", providers.vertex_url(variables.get("CLOUD_ML_REGION") or "us-east5")),
+        "FOUNDRY": ("FOUNDRY", f"https://{variables.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com"),
+    }
+    urls: list[str | None] = [
+        variables.get(f"ANTHROPIC_{prefix}_BASE_URL") or default
+        for switch, (prefix, default) in clouds.items()
+        if providers.is_on(variables, f"CLAUDE_CODE_USE_{switch}")
+    ]
+    return Configured(urls or [variables.get("ANTHROPIC_BASE_URL") or providers.ANTHROPIC.default_url], variables)
+
+
+def _claude_variables(launch: Launch) -> dict[str, str]:
+    """Its environment, under the `env` of each of its settings, the strongest last."""
+    folder = state_folder("claude-code", launch)
+    files = [launch.path(launch.environment.get("CLAUDE_CONFIG_DIR") or "~") / ".claude.json", folder / "settings.json"]
     files += [launch.folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
-    files += [*map(launch.path, launch.options("--settings")), Path("/etc/claude-code/managed-settings.json")]
+    layers = [launch.read(path, json.loads, limit_bytes=_CLAUDE_JSON_BYTES) for path in files]
+    for given in launch.options("--settings"):
+        with suppress(ValueError, RecursionError):
+            inline = given.lstrip().startswith("{")
+            layers.append(json.loads(given) if inline else launch.read(launch.path(given), json.loads))
+    layers.append(launch.read(Path("/etc/claude-code/managed-settings.json"), json.loads))
     variables = dict(launch.environment)
-    for path in files:
-        variables |= _strings(_at(launch.read(path, json.loads), "env"))
-
-    def uses(cloud: str) -> bool:
-        return variables.get(f"CLAUDE_CODE_USE_{cloud}", "").lower() in ("1", "true", "yes", "on")
-
-    if uses("BEDROCK"):
-        region = variables.get("AWS_REGION") or "us-east-1"
-        url = variables.get("ANTHROPIC_BEDROCK_BASE_URL") or f"https://bedrock-runtime.{region}.amazonaws.com"
-    elif uses("VERTEX"):
-        prefix = f"{variables.get('CLOUD_ML_REGION') or 'us-east5'}-".removeprefix("global-")
-        url = variables.get("ANTHROPIC_VERTEX_BASE_URL") or f"https://{prefix}aiplatform.googleapis.com"
-    elif uses("FOUNDRY"):
-        resource = variables.get("ANTHROPIC_FOUNDRY_RESOURCE")
-        url = variables.get("ANTHROPIC_FOUNDRY_BASE_URL") or f"https://{resource}.services.ai.azure.com"
-    else:
-        url = variables.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-    return Configured([url], variables)
+    for layer in layers:
+        variables |= _strings(_at(layer, "env"))
+    return variables
 
 
 def _codex(launch: Launch) -> Configured:
     home = state_folder("codex", launch)
     variables = {**launch.environment, **launch.dotenv(home / ".env")}
     config = launch.read(home / "config.toml", tomllib.loads)
-    overrides = dict(option.partition("=")[::2] for option in launch.options("-c", "--config"))
-    profile = next(iter(launch.options("-p", "--profile")), _text(config, "profile"))
-    layers = [launch.read(home / f"{profile}.config.toml", tomllib.loads), _at(config, "profiles", profile), config]
+    layers = [*map(_codex_override, reversed(launch.options("-c", "--config"))), config]
 
     def setting(*keys: str) -> str:
-        written = (overrides.get(".".join(keys), "").strip("\"' "), *(_text(layer, *keys) for layer in layers))
-        return next(filter(None, written), "")
+        return next(filter(None, (_text(layer, *keys) for layer in layers)), "")
 
+    profile = next(iter(launch.options("-p", "--profile")), setting("profile"))
+    layers[-1:-1] = launch.read(home / f"{profile}.config.toml", tomllib.loads), _at(config, "profiles", profile)
     provider = setting("model_provider") or "openai"
     if "--oss" in launch.words:
         provider = next(iter(launch.options("--local-provider")), setting("oss_provider") or "ollama")
@@ -89,7 +118,18 @@ def _codex(launch: Launch) -> Configured:
         return Configured([variables.get("CODEX_OSS_BASE_URL") or f"http://localhost:{port}"], variables)
     signed_in = _at(launch.read(home / "auth.json", json.loads), "tokens") and not variables.get("CODEX_API_KEY")
     default = (providers.CHATGPT if signed_in else providers.OPENAI).default_url
-    return Configured([setting("openai_base_url") or variables.get("OPENAI_BASE_URL") or default], variables)
+    return Configured([setting("openai_base_url") or default], variables)  # it ignores OPENAI_BASE_URL
+
+
+def _codex_override(option: str) -> Any:
+    """`-c KEY=VALUE`, where a value that is not TOML is a string."""
+    key, _, text = option.partition("=")
+    value: Any = text.strip().strip("\"'")
+    with suppress(ValueError, RecursionError):
+        value = tomllib.loads(f"value = {text}")["value"]
+    for part in reversed(key.strip().split(".")):
+        value = {part: value}
+    return value
 
 
 def _hermes(launch: Launch) -> Configured:

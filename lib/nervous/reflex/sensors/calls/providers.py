@@ -10,24 +10,28 @@ _OLLAMA_PORT = 11434
 _OWN_VARIABLE = re.compile(
     r"(?:\w+_)?(?:LLM|MODEL|VLLM|LITELLM(?:_PROXY)?|LM_?STUDIO)_(?:BASE_URL|API_BASE|API_URL|ENDPOINT)"
 )
+_FRAMEWORKS = re.compile(r"langchain|langgraph|litellm|llama_index|crewai|dspy|aider")
+_REGION_IN_CODE = re.compile(r"""region(?:_name)?["']?\s*[=:]\s*["']([a-z]{2}(?:-[a-z]+)+-\d)["']""", re.IGNORECASE)
+AWS_REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_REGION_NAME")
 
 
 class Provider(NamedTuple):
     names: tuple[str, ...]  # as the gateways' config files spell it
     key_variables: tuple[str, ...]
-    url_variables: tuple[str, ...]
+    url_variables: tuple[str, ...]  # its own SDK reads only the first, and frameworks may prefer the others
     default_url: str | None
 
+    def given_urls(self, environment: Mapping[str, str]) -> list[str]:
+        given = [environment[name] for name in self.url_variables if environment.get(name)]
+        return [_ollama_url(each) if self is OLLAMA and "://" not in each else each for each in given]
+
     def url(self, environment: Mapping[str, str]) -> str | None:
-        given = next((environment[name] for name in self.url_variables if environment.get(name)), None)
-        if given and self is OLLAMA and "://" not in given:
-            host = f"127.0.0.1{given}" if given.startswith(":") else given
-            return (
-                f"http://{host}"
-                if re.search(r":\d+$", urlsplit(f"//{host}").netloc)
-                else f"http://{host}:{_OLLAMA_PORT}"
-            )
-        return given or self.default_url
+        return next(iter(self.given_urls(environment)), self.default_url)
+
+
+def _ollama_url(given: str) -> str:
+    host = f"127.0.0.1{given}" if given.startswith(":") else given
+    return f"http://{host}" if re.search(r":\d+$", urlsplit(f"//{host}").netloc) else f"http://{host}:{_OLLAMA_PORT}"
 
 
 def _usual(names: str, prefix: str, default_url: str) -> Provider:
@@ -81,12 +85,53 @@ def url_of(name: str, environment: Mapping[str, str]) -> str | None:
     return next((each.url(environment) for each in PROVIDERS if name.lower() in each.names), None)
 
 
-def urls_in(environment: Mapping[str, str]) -> Iterator[str | None]:
-    """The endpoint of each provider that has a key or a base URL in this environment."""
+def urls_in(environment: Mapping[str, str], source: str = "") -> Iterator[str | None]:
+    """Where a program with this environment may call. `source` is its script, if that could be read."""
     own = [value for name, value in environment.items() if _OWN_VARIABLE.fullmatch(name) and "://" in value]
     yield from own
     for provider in PROVIDERS:
-        redirected = any(map(environment.get, provider.url_variables))
         # A key beside the agent's own URL setting is the key for that URL.
-        if redirected or (not own and any(map(environment.get, provider.key_variables))):
-            yield provider.url(environment)
+        keyed = not own and any(map(environment.get, provider.key_variables))
+        given = provider.given_urls(environment)
+        if provider in (OPENAI, ANTHROPIC) and given:
+            yield from _read_by_its_client(provider, environment, source, keyed=keyed)
+        else:
+            yield from given or [provider.default_url] * keyed
+    if "bedrock" in source.lower() or any(
+        "bedrock" in f"{name}={environment[name][:20]}".lower() for name in environment
+    ):
+        yield bedrock_url(environment, source)
+    if any(is_on(environment, name) for name in ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")):
+        yield environment.get("GOOGLE_VERTEX_BASE_URL") or vertex_url(environment.get("GOOGLE_CLOUD_LOCATION"))
+
+
+def _read_by_its_client(
+    provider: Provider, environment: Mapping[str, str], source: str, *, keyed: bool
+) -> list[str | None]:
+    """The SDK ignores OPENAI_API_BASE and the like, and LangChain prefers them. If we cannot tell which, both."""
+    by_the_sdk = environment.get(provider.url_variables[0]) or provider.default_url
+    given: list[str | None] = [*provider.given_urls(environment)]
+    if _FRAMEWORKS.search(source) or any(name in source for name in provider.url_variables[1:]):
+        return given
+    if re.search(rf"""(import|from|require)\W+{provider.names[0]}\b""", source):
+        return [by_the_sdk]
+    return [*given, by_the_sdk] if keyed else given
+
+
+def bedrock_url(environment: Mapping[str, str], source: str = "") -> str:
+    given = ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL", "AWS_BEDROCK_RUNTIME_ENDPOINT")
+    in_code = _REGION_IN_CODE.search(source)
+    default = f"https://bedrock-runtime.{in_code[1] if in_code else aws_region(environment)}.amazonaws.com"
+    return next(filter(None, map(environment.get, (*given, "AWS_ENDPOINT_URL"))), default)
+
+
+def aws_region(environment: Mapping[str, str]) -> str:
+    return next(filter(None, map(environment.get, AWS_REGION_VARIABLES)), "us-east-1")
+
+
+def vertex_url(region: str | None) -> str:
+    return f"https://{f'{region}-' if region and region != 'global' else ''}aiplatform.googleapis.com"
+
+
+def is_on(environment: Mapping[str, str], name: str) -> bool:
+    return environment.get(name, "").lower() in ("1", "true", "yes", "on")

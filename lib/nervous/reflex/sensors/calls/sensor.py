@@ -3,36 +3,39 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.core.reading import CallReading, Waiter
+from nervous.reflex.core.reading import CallReading, ChannelReading, Result, Unanswered, Waiter, Work
+from nervous.reflex.sensors.calls import others
 from nervous.reflex.sensors.calls.addresses import Addresses
-from nervous.reflex.sensors.calls.connection import Connection
+from nervous.reflex.sensors.calls.connection import Connection, Traffic
 from nervous.reflex.sensors.calls.targets import Peer, Targets
-from nervous.reflex.sensors.cpu_clock import Clocks, cpu_clock_ns, cpu_clocks
 from nervous.reflex.sensors.errors import SensorError
-from nervous.reflex.sensors.sockets import namespaces, netlink
-from nervous.reflex.sensors.sockets.descriptors import foreign_namespace, socket_inodes
+from nervous.reflex.sensors.sockets import namespaces
+from nervous.reflex.sensors.sockets.descriptors import HeldSockets, foreign_namespace
+from nervous.reflex.sensors.sockets.netlink import ESTABLISHED, LISTEN, SYN_SENT, Socket, UnixSocket
 from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.sensors.sockets.unix import MESSAGE_BYTES, UnixReader
 from nervous.reflex.sensors.sockets.waiters import Waiters, waiters
 
-# Libraries, as their files appear in a process's memory map. The first kind leave an idle connection in the event loop.
-# jiter comes with the OpenAI and Anthropic SDKs for Python, whose own client, httpx, takes it out.
-_PARKING_LIBRARIES = (b"/aiohttp/", b"/websockets/")
-_RELEASING_LIBRARIES = (b"/jiter/",)
-_SYN_SENT = 2
-_LOOKS_BETWEEN_UDP_CHECKS = 4
+# A survey reads all of a daemon's sockets and threads, which is costly. There are this many to a deadline.
+SURVEYS = 8
 
 
 class Calls(NamedTuple):
+    """Fields of a Reading."""
+
     calls: tuple[CallReading, ...] = ()
     may_cut: bool = True
-    lost_channels: tuple[str, ...] = ()
+    channels: tuple[ChannelReading, ...] = ()
+    elsewhere: tuple[Unanswered, ...] = ()
+    unwatched: bool = False
+    results: tuple[Result, ...] = ()
 
 
-NO_CALLS = Calls()
+_NO_CALLS = {unwatched: Calls(unwatched=unwatched) for unwatched in (False, True)}
 
 
 class CallSensor:
@@ -40,127 +43,119 @@ class CallSensor:
 
     def __init__(self, daemon: Daemon, addresses: Addresses, saved: Any = None) -> None:
         saved = saved or {}
-        self.targets = Targets(daemon, addresses, saved.get("discovered"))
-        self.connections = {each[0]: Connection.load(each) for each in saved.get("connections", ())}
-        self.holders: dict[int, list[int]] = {}  # the pids that hold each connection, by inode
+        limits = daemon.policy.thresholds
+        self.targets = Targets(daemon, addresses, saved.get("found"))
+        self.connections = {each[0]: _loaded(*each) for each in saved.get("followed", ())}
         self._unix = {each[1]: UnixReader(*each) for each in saved.get("unix", ())}
-        self._to_targets: set[int] = set()  # the inodes of its connections to the model and the channels
-        self._releasing = set(saved.get("releasing", ()))  # peers whose idle connections it takes out of its loop
-        self._may_cut: bool = saved.get("may_cut", True)
+        self._channels = others.Channels(daemon, saved.get("channels"))
+        self._elsewhere: dict[int, Unanswered] = {}
+        self._unwatched: bool = saved.get("unwatched", daemon.policy.watches_calls)
+        self._unreachable: bool = saved.get("unreachable", False)  # the last connect that we saw got no answer
+        self._has_connected: bool = saved.get("has_connected", False)
+        self._relayed = daemon.policy.relayed
+        self._survey_every_s = min(limits.freeze_after_s, limits.pings_deadline_s) / SURVEYS
+        self._survey_at_s = 0.0
+        self._looked_s = 0.0  # when the socket table of the last look was made
         self._members: Mapping[int, int] | None = None  # as they were at the last scan
-        self._held: dict[int, tuple[int | None, list[int]]] = {}  # by pid: its CPU clock, and its sockets then
-        self._waiters: dict[int, tuple[int | None, Waiters]] = {}  # likewise
+        self._held = HeldSockets()
+        self._holders: dict[int, list[int]] = {}  # the pids that hold each socket, by inode
+        self._waiters: dict[int, Waiters] = {}  # by pid, for this look
+        self._far_ends: set[bytes] = set()  # a new connection to one of these may be the daemon's
         self._foreign = False
         self._udp_peer: str | None = None
-        self._looks = 0
-        self._listed_ns = 0  # when the socket table of the last look was made
-        self._clocks: Clocks | None = None  # at the last look
-        self._settled: Calls | None = None  # what every look will find, until one of its processes runs
+        self._may_cut = True
 
     def save(self) -> dict[str, Any]:
         return {
-            "discovered": self.targets.discovered,
-            "connections": [each.save() for each in self.connections.values()],
+            "found": self.targets.found,
+            "followed": [astuple(each) for each in self.connections.values()],
             "unix": [(each.pid, each.inode, each.save()) for each in self._unix.values()],
-            "releasing": sorted(self._releasing),
-            "may_cut": self._may_cut,
+            "channels": self._channels.save(),
+            "unwatched": self._unwatched,
+            "unreachable": self._unreachable,
+            "has_connected": self._has_connected,
         }
 
     def read(self, members: Mapping[int, int], table: SocketTable) -> Calls:
-        """Cheap while nothing moves: the processes are read only when a connection is new, or has carried bytes."""
-        clocks = cpu_clocks(members)
-        if self._settled is not None and self._is_asleep(members, clocks):
-            return self._settled
-        asleep, self._clocks, self._settled = self._is_asleep(members, clocks), clocks, None
-        calls = self._look(members, table, thorough=asleep)
-        # A channel can be lost while the daemon sleeps, but a call cannot begin or move.
-        if asleep and not self.targets.channels and all(each.is_settled for each in self.connections.values()):
-            self._settled = calls
-        return calls
-
-    def _is_asleep(self, members: Mapping[int, int], clocks: Clocks | None) -> bool:
-        return clocks is not None and clocks == self._clocks and members is self._members and self.targets.is_current
-
-    def _look(self, members: Mapping[int, int], table: SocketTable, *, thorough: bool) -> Calls:
-        """A `thorough` look makes the checks that are otherwise made only now and then."""
+        """Cheap while nothing moves: between surveys, the processes are read only for a new or busy connection."""
         root = next(iter(members))
-        targets = self.targets
-        rescan = targets.update(root) or members is not self._members
+        survey = self.targets.update(root) or table.made_s >= self._survey_at_s or self._udp_peer is not None
         if self._members is None:
             self._foreign = foreign_namespace(root) is not None
         listed = namespaces.sockets_around(root) if self._foreign else table.by_inode()
-        self._looks += 1
-        check_udp = (
-            self._udp_peer
-            or self._members is None
-            or not (self.connections or (self._looks % _LOOKS_BETWEEN_UDP_CHECKS and not thorough))
-        )
-        if rescan or check_udp or self._foreign or targets.paths or self._may_have_connected(table):
-            self._scan(members, listed, table, check_udp=bool(check_udp))
-        self._listed_ns = table.made_ns
+        self._waiters.clear()
+        if survey or members is not self._members or self._may_have_connected(table, listed):
+            self._scan(members, listed, table, survey=survey)
+        self._looked_s = table.made_s
         if self._udp_peer:
             raise SensorError(f"it reaches {self._udp_peer} over UDP (QUIC), where a call's traffic cannot be counted")
 
-        calls = [
-            reading
-            for each in list(self.connections.values())
-            if (reading := self._follow(each, listed.get(each.inode), thorough=thorough))
-        ]
-        lost = self._lost_channels(listed) if targets.channels else ()
-        return Calls(tuple(calls), self._may_cut or not calls, lost) if calls or lost else NO_CALLS
-
-    def is_unchanged(self, members: Mapping[int, int], table: SocketTable, *, idle: bool) -> bool:
-        """True if another look would find what the last one did. `idle` says that the last one found no call."""
-        if self._settled is not None:
-            return self._is_asleep(members, cpu_clocks(members))
-        targets = self.targets
-        if not idle or members is not self._members or self._foreign or targets.paths or targets.channels:
-            return False
-        listed = table.by_inode()
-        for inode, connection in self.connections.items():
-            if not connection.is_settled or not connection.is_as_it_was(listed.get(inode)):
-                return False
-        return targets.is_current and not self._may_have_connected(table)
-
-    def _may_have_connected(self, table: SocketTable) -> bool:
-        return table.has_new_connection(self.targets.far_ends, self._listed_ns)
+        calls, results = self._follow_all(listed, survey=survey) if self.connections else ((), ())
+        channels = self._channels.read(listed, table.closed_sockets) if self._channels else ()
+        if self._elsewhere:
+            self._elsewhere = others.still_unanswered(self._elsewhere, listed)
+        if not (calls or results or channels or self._elsewhere):
+            return _NO_CALLS[self._unwatched]
+        elsewhere = tuple(self._elsewhere.values())
+        return Calls(calls, self._may_cut or not calls, channels, elsewhere, self._unwatched, results)
 
     def holder_of(self, inode: int) -> tuple[int, Waiters] | None:
         """A process that has this connection open now, for preference one that is waiting on it."""
-        found = [(pid, self._waiters_in(pid)) for pid in self.holders.get(inode, ())]
-        found = [(pid, each) for pid, each in found if inode in each.held]
+        for pid in self._holders.get(inode, ()):
+            if pid not in self._waiters:
+                self._waiters[pid] = waiters(pid)
+        found = [(pid, self._waiters[pid]) for pid in self._holders.get(inode, ()) if inode in self._waiters[pid].held]
         return max(found, key=lambda each: (inode in each[1].blocked, inode in each[1].polled), default=None)
 
+    def _may_have_connected(self, table: SocketTable, listed: Mapping[int, Socket]) -> bool:
+        if table.earlier_s != self._looked_s or self._foreign or self.targets.paths:
+            return True  # the table cannot tell
+        return not table.newly_reached.isdisjoint(self._far_ends) or self._channels.has_lost_one(listed)
+
     def _scan(
-        self, members: Mapping[int, int], listed: Mapping[int, netlink.Socket], table: SocketTable, *, check_udp: bool
+        self, members: Mapping[int, int], listed: Mapping[int, Socket], table: SocketTable, *, survey: bool
     ) -> None:
-        held, targets, now, holders = self._held, self.targets, {}, dict[int, list[int]]()
+        root, targets, holders = next(iter(members)), self.targets, dict[int, list[int]]()
+        self._held.keep_only(members)
         for pid in members:
-            clock_ns, known = cpu_clock_ns(pid), held.get(pid)
-            unchanged = known is not None and clock_ns is not None and known[0] == clock_ns
-            now[pid] = known if known and unchanged else (clock_ns, socket_inodes(pid))
-            for inode in now[pid][1]:
+            for inode in self._held.of(pid):
                 holders.setdefault(inode, []).append(pid)
-        self._held, self.holders, self._members = now, holders, members
-        self._waiters = {pid: each for pid, each in self._waiters.items() if pid in members}
-        self._to_targets = set()
-        for inode in holders.keys() & listed.keys():
-            far_end = listed[inode].far_end
-            if inode not in self.connections and far_end in targets.model:
-                if listed[inode].bytes_received is None:
-                    raise SensorError("its calls are in another network namespace, which only root can look into")
-                self.connections[inode] = Connection(inode, targets.model[far_end])
-            if far_end in targets.far_ends:
-                self._to_targets.add(inode)
-        others = holders.keys() - listed.keys() - self.connections.keys()
-        if targets.paths and others:
-            self._scan_unix(others, table.unix())
-        if check_udp:
-            udp = namespaces.from_proc(next(iter(members)), "udp") if others else {}
-            peers = (targets.model.get(udp[inode].far_end) for inode in others & udp.keys())
+        self._holders, self._members = holders, members
+        held = [listed[inode] for inode in holders if inode in listed and listed[inode].state != LISTEN]
+        if held and not self._has_connected:  # by now a wrapper has started its program, which may have other settings
+            self._has_connected = True
+            targets.discover(root)
+            targets.update(root)
+        made = self._take_calls(held)
+        if made:
+            listeners = (listed if self._foreign else table.listeners).values()
+            made = others.made_by_it(made, [each for each in listeners if each.state == LISTEN])
+        self._channels.follow(held, made, targets.channels)
+        self._far_ends = self._channels.far_ends.union(targets.model, targets.channels)
+        not_tcp = holders.keys() - listed.keys() - self.connections.keys()
+        if targets.paths and not_tcp:
+            self._take_unix_calls(not_tcp, table.unix())
+        if survey:
+            self._survey_at_s = table.made_s + self._survey_every_s
+            self._elsewhere = others.unanswered(made, targets, self._waiter) if targets.ports else {}
+            udp = namespaces.from_proc(root, "udp") if not_tcp and targets.model else {}
+            peers = (targets.model.get(udp[inode].far_end) for inode in not_tcp & udp.keys())
             self._udp_peer = next((peer.name for peer in peers if peer), None)
 
-    def _scan_unix(self, inodes: set[int], listed: Mapping[int, netlink.UnixSocket]) -> None:
+    def _take_calls(self, held: list[Socket]) -> list[Socket]:
+        """Follow those that lead to the model, and give back the rest."""
+        rest = []
+        for each in held:
+            if (peer := self.targets.model.get(each.far_end)) is None:
+                rest.append(each)
+            elif each.bytes_received is None:
+                raise SensorError("its calls are in another network namespace, which only root can look into")
+            else:
+                self.connections.setdefault(each.inode, Connection(each.inode, peer)).peer = peer
+                self._unwatched = False
+        return rest
+
+    def _take_unix_calls(self, inodes: set[int], listed: Mapping[int, UnixSocket]) -> None:
         """A server may have bound its socket under a relative name, so it is known by its file too."""
         files = {}
         for path in self.targets.paths:
@@ -170,27 +165,45 @@ class CallSensor:
             server = listed.get(next(iter(listed[inode].peers), 0))
             if server and (name := server.name if server.name in self.targets.paths else files.get(server.file_inode)):
                 self.connections[inode] = Connection(inode, Peer(name, local=True))
-                self._unix[inode] = UnixReader(self.holders[inode][0], inode)
+                self._unix[inode] = UnixReader(self._holders[inode][0], inode)
+                self._unwatched = False
 
-    def _follow(self, connection: Connection, socket: netlink.Socket | None, *, thorough: bool) -> CallReading | None:
-        if socket is not None and socket.state == _SYN_SENT:
-            return None
-        if socket is None or socket.state != netlink.ESTABLISHED:
-            return self._follow_uncounted(connection)
-        traffic = connection.traffic(socket)
-        if connection.is_due_for_a_check(traffic) or thorough:
-            connection.set_waiter(self._waiter(connection, socket))
-            at_rest = traffic is None and connection.counts[1] and not socket.recv_queue
-            if at_rest and (
-                connection.waiter is Waiter.NONE or (connection.waiter is Waiter.UNSEEN and not connection.is_new)
-            ):
-                connection.released = True
-                self._releasing.add(connection.peer.name)
-        return connection.reading(traffic)
+    def _follow_all(
+        self, listed: Mapping[int, Socket], *, survey: bool
+    ) -> tuple[tuple[CallReading, ...], tuple[Result, ...]]:
+        calls, results, unreached, reached = [], [], None, None
+        for connection in list(self.connections.values()):
+            socket = listed.get(connection.inode)
+            if socket is not None and socket.state == ESTABLISHED:
+                traffic = connection.traffic(socket)
+                if connection.is_due_for_a_check(traffic) or survey:
+                    connection.set_waiter(self._waiter(connection.inode))
+                if traffic is not None:
+                    reached = connection.peer.name
+                    if connection.brings_a_reply(traffic) and not self._relayed:
+                        results.append(Result(Work.CALL, where=reached, unread=True))
+                reading = connection.reading(traffic)
+            elif socket is not None and socket.state == SYN_SENT:
+                reading, unreached = None, connection.peer.name if socket.retransmits else unreached
+            else:
+                reading = self._follow_uncounted(connection)
+            if reading is not None:
+                calls.append(reading)
+        return tuple(calls), (*self._connects(reached, unreached), *results)
+
+    def _connects(self, reached: str | None, unreached: str | None) -> tuple[Result, ...]:
+        """Each look that finds a connect unanswered is one failed try. Bytes on any connection end the run of them."""
+        if reached and self._unreachable:
+            self._unreachable = False
+            return (Result(Work.CONNECT, where=reached),)
+        if unreached and not reached:
+            self._unreachable = True
+            return (Result(Work.CONNECT, "connections get no answer", where=unreached),)
+        return ()
 
     def _follow_uncounted(self, connection: Connection) -> CallReading | None:
         """A Unix socket; or a connection that has closed, which is a call only while something still waits on it."""
-        inode, waiter = connection.inode, self._waiter(connection)
+        inode, waiter = connection.inode, self._waiter(connection.inode)
         holder = self.holder_of(inode)
         if holder is None or (inode not in self._unix and waiter in (Waiter.NONE, Waiter.UNSEEN)):
             del self.connections[inode]
@@ -199,55 +212,21 @@ class CallSensor:
         messages = self._unix[inode].messages(holder[1], or_upper_bound=True) if inode in self._unix else 0
         connection.quiet_looks = 0 if messages else connection.quiet_looks + 1
         connection.set_waiter(waiter)
-        traffic = CallReading(inode, connection.peer.name, waiter, 0, messages * MESSAGE_BYTES, messages, local=True)
-        return connection.reading(traffic if messages else None)
+        return connection.reading(Traffic(0, messages * MESSAGE_BYTES, messages) if messages else None)
 
-    def _waiter(self, connection: Connection, socket: netlink.Socket | None = None) -> Waiter:
-        if (holder := self.holder_of(connection.inode)) is None:
+    def _waiter(self, inode: int) -> Waiter:
+        if (holder := self.holder_of(inode)) is None:
             return Waiter.NONE
-        pid, found = holder
+        _, found = holder
         self._may_cut = found.sees_threads
-        if connection.inode in found.blocked:
+        if inode in found.blocked:
             return Waiter.BLOCKED
-        if connection.inode not in found.polled:
-            if found.sees_threads:
-                return Waiter.NONE
-            return Waiter.BLOCKED if socket and _must_be_blocked(connection, socket, found) else Waiter.UNSEEN
-        awaited = connection.released or _releases_connections(pid, seen_to=connection.peer.name in self._releasing)
-        return Waiter.AWAITED if awaited else Waiter.POLLED
-
-    def _waiters_in(self, pid: int) -> Waiters:
-        clock_ns, known = cpu_clock_ns(pid), self._waiters.get(pid)
-        if known is None or clock_ns is None or known[0] != clock_ns:
-            known = self._waiters[pid] = (clock_ns, waiters(pid))
-        return known[1]
-
-    def _lost_channels(self, listed: Mapping[int, netlink.Socket]) -> tuple[str, ...]:
-        sockets = (listed.get(inode) for inode in self._to_targets)
-        live = {each.far_end for each in sockets if each and each.state == netlink.ESTABLISHED}
-        return tuple(name for name, far_ends in self.targets.channels.items() if far_ends.isdisjoint(live))
+        if inode in found.polled:
+            return Waiter.POLLED
+        return Waiter.UNSEEN if not found.sees_threads and found.in_network_wait else Waiter.NONE
 
 
-def _must_be_blocked(connection: Connection, socket: netlink.Socket, found: Waiters) -> bool:
-    """Without ptrace permission we see that a thread is waiting, but not on what. This says when it must be this call.
-
-    A kill can follow, so it holds only for a new connection on which no reply has been seen.
-    """
-    if not connection.is_new or not found.in_network_waits:
-        return False
-    # It has sent a TLS handshake and a request, and has had the handshake and its tickets, with no segment to spare.
-    if socket.data_segments_sent >= 3 and socket.data_segments <= 2:
-        return True
-    # A remote model cannot have answered within the handshake, and each socket outside an event loop has its thread.
-    return not connection.peer.local and found.in_network_waits >= len(found.held.keys() - found.polled)
-
-
-def _releases_connections(pid: int, *, seen_to: bool) -> bool:
-    """Whether an idle connection leaves its event loop. A program can use two HTTP libraries, and one may not do so."""
-    try:
-        with open(f"/proc/{pid}/maps", "rb") as file:
-            mapped = file.read()
-    except OSError:
-        return False
-    releases = seen_to or any(library in mapped for library in _RELEASING_LIBRARIES)
-    return releases and not any(library in mapped for library in _PARKING_LIBRARIES)
+def _loaded(inode: int, peer: list[Any], *rest: Any) -> Connection:
+    connection = Connection(inode, Peer(*peer), *rest)
+    connection.waiter = Waiter(connection.waiter)
+    return connection

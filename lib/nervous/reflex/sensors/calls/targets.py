@@ -3,13 +3,16 @@
 import ipaddress
 import threading
 import time
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from nervous.common import threads
 from nervous.common.errors import NervousError
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.endpoints import Endpoint, parse_endpoint
+from nervous.reflex.sensors.calls import discover
 from nervous.reflex.sensors.calls.addresses import Addresses
+from nervous.reflex.sensors.calls.discover import Found
 from nervous.reflex.sensors.errors import NotYet, SensorError
 from nervous.reflex.sensors.sockets.netlink import far_end_of
 
@@ -17,78 +20,100 @@ from nervous.reflex.sensors.sockets.netlink import far_end_of
 FIRST_ANSWER_S = 3
 _DISCOVER_EVERY_S = 5
 _DISCOVER_WAIT_S = 0.05
+_NOTHING = Found([], [])
 
 
 class Peer(NamedTuple):
     name: str
     local: bool
+    shared: bool = False
 
 
 class Targets:
-    def __init__(self, daemon: Daemon, addresses: Addresses, discovered: list[str] | None = None) -> None:
+    def __init__(self, daemon: Daemon, addresses: Addresses, found: Any = None) -> None:
         self.daemon, self.addresses = daemon, addresses
-        self.discovered = discovered or []  # the URLs of `model: auto`
+        self.found = Found(*found) if found else None  # in its own settings: its proxies, and the URLs of `model: auto`
         self.model: dict[bytes, Peer] = {}
-        self.channels: dict[str, frozenset[bytes]] = {}
-        self.far_ends: frozenset[bytes] = frozenset()  # of both
+        self.channels: dict[bytes, str] = {}
+        self.ports: set[int | None] = set()  # the model's
         self.paths: tuple[str, ...] = ()  # of the model's Unix sockets
-        self._version: tuple[int, int] | None = None
+        self._version: int | None = None  # of the addresses, when these were worked out
         self._began_s = time.monotonic()
         self._discovery: threading.Thread | None = None
         self._discover_at_s = 0.0
-
-    @property
-    def is_current(self) -> bool:
-        undiscovered = self.daemon.model_auto and not self.discovered
-        return self._version == (self.addresses.version, len(self.discovered)) and not undiscovered
+        self._used = self.found
 
     def update(self, pid: int) -> bool:
         """Whether the targets have changed. Raises while some of them are not known."""
-        if self.is_current:
+        if self.found is None or (self.daemon.model_auto and not self.found.urls):
+            self._discover_if_due(pid)
+        if self._version == self.addresses.version and self._used is self.found:
             return False
-        model = (*self.daemon.model, *self._discover(pid))
-        version = (self.addresses.version, len(model) - len(self.daemon.model))
-        endpoints = [each for each in (*model, *self.daemon.channels) if each.port is not None]
-        self.addresses.want(each.host for each in endpoints)
-        self.model = {end: peer for each in reversed(model) for end, peer in self._far_ends(each).items()}
-        self.channels = {str(each): frozenset(self._far_ends(each, needed=False)) for each in self.daemon.channels}
-        self.far_ends = frozenset(self.model).union(*self.channels.values())
-        self.paths = tuple(each.host for each in model if each.port is None)
-        self._version = version
+        version, found = self.addresses.version, self.found
+        model = list(self._model(found or _NOTHING))
+        endpoints = [*(each for each, _ in model), *self.daemon.channels]
+        self.addresses.want(each.host for each in endpoints if each.port is not None)
+        self.model = {end: peer for each in reversed(model) for end, peer in self._far_ends(*each).items()}
+        self.channels = {end: str(each) for each in self.daemon.channels for end in self._far_ends(each, needed=False)}
+        self.ports = {each.port for each, _ in model}
+        self.paths = tuple(each.host for each, _ in model if each.port is None)
+        self._version, self._used = version, found
         return True
 
-    def _far_ends(self, endpoint: Endpoint, *, needed: bool = True) -> dict[bytes, Peer]:
+    def discover(self, pid: int) -> None:
+        """In a thread, since it reads the daemon's config files."""
+
+        def find() -> None:
+            self.found = discover.find(pid)
+
+        if self.daemon.policy.watches_calls and not threads.is_running(self._discovery):
+            self._discovery = threads.start(find)
+            if self._discovery is not None:
+                self._discovery.join(_DISCOVER_WAIT_S)
+
+    def _discover_if_due(self, pid: int) -> None:
+        if time.monotonic() >= self._discover_at_s:
+            self._discover_at_s = time.monotonic() + _DISCOVER_EVERY_S
+            self.discover(pid)
+
+    def _model(self, found: Found) -> Iterator[tuple[Endpoint, bool]]:
+        """Each place that a call may lead to, and whether its name must resolve. Behind a proxy, it need not."""
+        daemon = self.daemon
+        if daemon.model_auto and not found.urls and not daemon.model:
+            if threads.is_running(self._discovery):
+                self._wait_or_fail("`model: auto` is taking too long to read its settings")
+            raise SensorError("`model: auto` finds no model in its environment or config files: write the URL instead")
+        try:
+            model = [*daemon.model, *map(parse_endpoint, found.urls if daemon.model_auto else ())]
+            proxies = [parse_endpoint(url)._replace(shared=True) for url in found.proxies]
+        except NervousError as error:
+            raise SensorError(f"in its own settings, {error}") from None
+        proxied = [each for each in model if each.port and found.is_proxied(each.host, each.port)]
+        for proxy in proxies:  # first, since `model` may name the proxy itself
+            # What a relayed daemon sends to its proxy is everything but its calls.
+            if (proxied and not daemon.policy.relayed) or any(each[:2] == proxy[:2] for each in model):
+                yield proxy, False
+        # `auto` may name several places, of which the daemon uses one.
+        self.addresses.want(each.host for each in model if each.port is not None)
+        any_resolves = any(any(self.addresses.of(each.host)) for each in model)
+        for each in sorted(model, key=lambda each: not each.shared):
+            yield each, each not in proxied and (each in daemon.model or not any_resolves)
+
+    def _far_ends(self, endpoint: Endpoint, needed: bool) -> dict[bytes, Peer]:
         """A channel whose name does not resolve has no connection, which is what its page says."""
         if endpoint.port is None:
             return {}
         addresses = [ipaddress.ip_address(each) for each in self.addresses.of(endpoint.host)]
         if needed and not addresses:
-            if (error := self.addresses.error(endpoint.host)) is None:
+            if (error := self.addresses.error(endpoint.host)) is None or self.found is None:
                 self._wait_or_fail(f"the name {endpoint.host}, in `model`, is taking too long to resolve")
             raise SensorError(f"the name {endpoint.host}, in `model`, does not resolve ({error}): correct or remove it")
         if any(each.is_unspecified for each in addresses):  # a client reaches 0.0.0.0 over loopback
             addresses += map(ipaddress.ip_address, ("127.0.0.1", "::1"))
-        return {far_end_of(str(each), endpoint.port): Peer(str(endpoint), not each.is_global) for each in addresses}
-
-    def _discover(self, pid: int) -> list[Endpoint]:
-        if not self.daemon.model_auto:
-            return []
-        if not self.discovered and not threads.is_running(self._discovery) and time.monotonic() >= self._discover_at_s:
-            from nervous.reflex.sensors.calls.discover import model_urls
-
-            # In a thread, since it reads the daemon's config files. A wrapper may not have started its program yet.
-            self._discover_at_s = time.monotonic() + _DISCOVER_EVERY_S
-            self._discovery = threads.start(lambda: self.discovered.extend(model_urls(pid)))
-            if self._discovery is not None:
-                self._discovery.join(_DISCOVER_WAIT_S)
-        if not self.discovered and not self.daemon.model:
-            if threads.is_running(self._discovery):
-                self._wait_or_fail("`model: auto` is taking too long to read its settings")
-            raise SensorError("`model: auto` finds no model in its environment or config files: write the URL instead")
-        try:
-            return [parse_endpoint(url) for url in self.discovered]
-        except NervousError as error:
-            raise SensorError(f"`model: auto`: {error}") from None
+        return {
+            far_end_of(str(each), endpoint.port): Peer(str(endpoint), not each.is_global, endpoint.shared)
+            for each in addresses
+        }
 
     def _wait_or_fail(self, why: str) -> None:
         raise NotYet if time.monotonic() - self._began_s < FIRST_ANSWER_S else SensorError(why)

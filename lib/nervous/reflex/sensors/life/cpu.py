@@ -6,14 +6,11 @@ from typing import Any
 
 from nervous.common.host import TICKS_PER_S, Stat, age_s, read_proc, read_stat
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.sensors.cpu_clock import Clocks, cpu_clocks
 from nervous.reflex.sensors.look import Look
-from nervous.reflex.sensors.sockets.table import SocketTable
 
 # Reading threads is costly, so it is done only for a process that has had some CPU, but less than this share.
 _STARVED_SHARE = 0.1
 _MOST_THREADS = 64
-_FULL_READ_EVERY = 8
 # A child that is younger than this and has not yet slept may only be starting up.
 _STARTUP_S = 0.1
 
@@ -28,26 +25,15 @@ class CpuSensor:
         self._last: dict[int, tuple[int, int, int, int | None]] | None = (
             {pid: tuple(rest) for pid, *rest in saved} if saved else None
         )
-        self._asleep: Clocks | None = None  # the CPU clocks at the last look, if nothing was runnable then
-        self._read_cycle = 0
 
     def save(self) -> Any:
         return self._last and [(pid, *rest) for pid, rest in self._last.items()]
 
     def reset(self) -> None:
-        self._last, self._asleep = None, None
-
-    def is_still(self, clocks: Clocks, sockets: SocketTable) -> bool:
-        return clocks == self._asleep
+        self._last = None
 
     def measure(self, look: Look) -> int | None:
-        clocks, cycle = cpu_clocks(look.members), look.processes.cycle
-        # A process that is waiting for a core gains no CPU time, so every few cycles it is read in full regardless.
-        if clocks and clocks == self._asleep and cycle - self._read_cycle < _FULL_READ_EVERY:
-            return 0
-        used_ms, self._read_cycle = self.read(look.members, look.span_s), cycle
-        self._asleep = None if any(each[3] is not None for each in (self._last or {}).values()) else clocks
-        return used_ms
+        return self.read(look.members, look.span_s)
 
     def read(self, members: Mapping[int, int], span_s: float) -> int | None:
         """Milliseconds, or None on the first look."""
@@ -77,16 +63,22 @@ class CpuSensor:
                     wanted_s = span_s
             else:
                 own += own_ticks + reaped_ticks
-                if mark == pid << 32 and (lived_s := age_s(start)) >= _STARTUP_S:  # it has never slept
-                    wanted_s = max(wanted_s, min(lived_s, span_s))
-                parent = stats.get(stats[pid].parent)
-                if parent is not None and parent.ignores_children and (own_ticks or mark is not None):
-                    # Its parent ignores SIGCHLD, so finished children's CPU is lost. Estimate it from this child.
-                    busy = max(own_ticks, 1) / TICKS_PER_S / max(age_s(start), 1 / TICKS_PER_S)
-                    wanted_s = max(wanted_s, min(busy, 1) * span_s)
+                wanted_s = max(wanted_s, _wanted_by_a_newcomer(stats[pid], stats.get(stats[pid].parent), mark, span_s))
         # A child's time moves to its parent when it is reaped, and what we had already counted must not count twice.
         counted = sum(ended[1] + ended[2] for ended in last.values())
         return max((own + max(0, reaped - counted)) * 1000 // TICKS_PER_S, int(wanted_s * 100) * 10)
+
+
+def _wanted_by_a_newcomer(stat: Stat, parent: Stat | None, mark: int | None, span_s: float) -> float:
+    """The seconds of CPU that a process seen for the first time stands for, whatever its ticks say."""
+    lived_s, wanted_s = age_s(stat.start_ticks), 0.0
+    if mark == stat.pid << 32 and lived_s >= _STARTUP_S:  # it has never slept
+        wanted_s = min(lived_s, span_s)
+    if parent is not None and parent.ignores_children and (stat.own_ticks or mark is not None):
+        # Its parent ignores SIGCHLD, so finished children's CPU is lost. Estimate it from this child.
+        busy = max(stat.own_ticks, 1) / TICKS_PER_S / max(lived_s, 1 / TICKS_PER_S)
+        wanted_s = max(wanted_s, min(busy, 1) * span_s)
+    return wanted_s
 
 
 def _runnable_mark(stat: Stat, before: tuple[int, int, int, int | None] | None, span_s: float) -> int | None:

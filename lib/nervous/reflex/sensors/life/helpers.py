@@ -1,27 +1,28 @@
 """The CPU of processes outside a daemon's tree, such as a local model server, while the daemon is connected to them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.sensors.cpu_clock import Clocks
 from nervous.reflex.sensors.life.cpu import CpuSensor
 from nervous.reflex.sensors.life.links import Links, SocketOwner
 from nervous.reflex.sensors.look import Look
 from nervous.reflex.sensors.process.match import matching
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend
-from nervous.reflex.sensors.sockets.table import SocketTable
 
 
 def sensor(daemon: Daemon, saved: Any) -> "HelperSensor":
-    return HelperSensor(daemon.helpers, saved)
+    return HelperSensor(daemon.helpers, saved, {each.port for each in daemon.model if daemon.policy.relayed})
 
 
 class HelperSensor:
-    def __init__(self, patterns: Sequence[str], saved: Any = None) -> None:
+    def __init__(
+        self, patterns: Sequence[str], saved: Any = None, relayed_ports: Set[int | None] = frozenset()
+    ) -> None:
+        self._relayed_ports = relayed_ports
         self.patterns = [re.compile(pattern) for pattern in patterns]
         # By the pid of each helper's first process: its CPU, and whether the daemon was connected at the last look.
         self._last: dict[int, tuple[CpuSensor, bool]] | None = (
@@ -36,16 +37,13 @@ class HelperSensor:
     def reset(self) -> None:
         self._last = None
 
-    def is_still(self, clocks: Clocks, sockets: SocketTable) -> bool:
-        return False
-
     def measure(self, look: Look) -> int | None:
         return self.read(look.members, look.processes, look.span_s)
 
     def read(self, members: Mapping[int, int], table: ProcessTable, span_s: float) -> int | None:
         """Milliseconds, or None on the first look at the daemon's work or at a helper that it is connected to."""
         families = self._families(members, table)
-        joined = _connected(members, families)
+        joined = _connected(members, families, self._relayed_ports)
         last, self._last = self._last, {}
         total_ms, complete = 0, last is not None
         for pid, family in families.items():
@@ -72,12 +70,18 @@ class HelperSensor:
         }
 
 
-def _connected(members: Mapping[int, int], families: Mapping[int, Mapping[int, int]]) -> set[int]:
+def _connected(
+    members: Mapping[int, int], families: Mapping[int, Mapping[int, int]], relayed_ports: Set[int | None]
+) -> set[int]:
     """Those that the daemon is connected to, directly or through another of them, such as a proxy."""
     if not families:
         return set()
     links, unreached = Links(), {pid: SocketOwner.of(family) for pid, family in families.items()}
     callers = [SocketOwner.of([pid for pid in members if not any(pid in family for family in families.values())])]
+    if relayed_ports:  # it is the relay that holds the connection
+        callers += [
+            unreached.pop(pid) for pid, callee in list(unreached.items()) if links.serves(callee, relayed_ports)
+        ]
     while callers:
         caller = callers.pop()
         callers += [unreached.pop(pid) for pid, callee in list(unreached.items()) if links.join(caller, callee)]

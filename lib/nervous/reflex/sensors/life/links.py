@@ -10,8 +10,7 @@ from typing import NamedTuple
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.sockets import netlink
 from nervous.reflex.sensors.sockets.descriptors import foreign_namespace, socket_inodes
-
-_ESTABLISHED, _SYN_SENT, _LISTEN = 1, 2, 10
+from nervous.reflex.sensors.sockets.netlink import ESTABLISHED, LISTEN, SYN_SENT
 
 
 class SocketOwner(NamedTuple):
@@ -50,15 +49,18 @@ class Links:
             not callee.inodes.isdisjoint(self._unix_peers.get(inode, ())) for inode in caller.inodes
         )
 
+    def serves(self, callee: SocketOwner, ports: Collection[int | None]) -> bool:
+        return any(each.state == LISTEN and each.local[1] in ports for each in self._sockets(callee))
+
     def _by_tcp(self, caller: SocketOwner, callee: SocketOwner) -> bool:
-        calls = [each for each in self._sockets(caller) if each.state in (_ESTABLISHED, _SYN_SENT) and _is_near(each)]
+        calls = [each for each in self._sockets(caller) if each.state in (ESTABLISHED, SYN_SENT) and _is_near(each)]
         if not calls:
             return False
         theirs = self._sockets(callee)
-        ports = {each.local[1] for each in theirs if each.state == _LISTEN}
+        ports = {each.local[1] for each in theirs if each.state == LISTEN}
         if _namespace(caller) != _namespace(callee):
             # A published port may have another number outside, so any call to this host may be the one it serves.
-            serving = any(each.state == _ESTABLISHED and each.local[1] in ports for each in theirs)
+            serving = any(each.state == ESTABLISHED and each.local[1] in ports for each in theirs)
             return serving or any(call.remote[1] in ports for call in calls)
         # By the port that it listens on too, since a helper that is busy has not yet accepted the call.
         ends = {(each.remote, each.local) for each in theirs}

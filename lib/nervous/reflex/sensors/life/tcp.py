@@ -1,15 +1,14 @@
 """Bytes that a set of processes has received since the last look, over TCP and from local servers' Unix sockets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.sensors.cpu_clock import Clocks, cpu_clock_ns, cpu_clocks
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.look import Look
 from nervous.reflex.sensors.sockets import netlink
 from nervous.reflex.sensors.sockets.closed_sockets import ClosedSockets
-from nervous.reflex.sensors.sockets.descriptors import foreign_namespace, socket_inodes
+from nervous.reflex.sensors.sockets.descriptors import HeldSockets, foreign_namespace
 from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.sensors.sockets.unix import MESSAGE_BYTES, UnixReader
 from nervous.reflex.sensors.sockets.waiters import waiters
@@ -32,9 +31,7 @@ class TcpSensor:
         self._last: dict[int | str, int] | None = None if saved is None else {each[0]: each[1] for each in saved}
         self._ends: dict[int | str, bytes] = {each[0]: bytes.fromhex(each[2]) for each in saved or () if each[2:]}
         self._closing: dict[bytes, int] = {}  # by both ends, the bytes already counted
-        self._held: dict[int, tuple[int | None, list[int]]] = {}  # by pid: its CPU clock, and its sockets then
-        self._last_clocks: Clocks | None = None  # of the whole tree, at the last look
-        self._clocks: Clocks | None = None  # the same, if all that it had read by then has been counted
+        self._held = HeldSockets()
         # The sockets that are not TCP, by inode. Only a connection to a Unix listener has a reader.
         self._others: dict[int, UnixReader | None] = {each[1]: UnixReader(*each) for each in unix}
 
@@ -45,7 +42,7 @@ class TcpSensor:
         return {"tcp": tcp, "unix": [(each.pid, each.inode, each.save()) for each in self._others.values() if each]}
 
     def reset(self) -> None:
-        self._last, self._clocks, self._held, self._others = None, None, {}, {}
+        self._last, self._others = None, {}
         self._closing.clear()
 
     def glimpsed(self, connections: Iterable[bytes]) -> None:
@@ -57,54 +54,12 @@ class TcpSensor:
         for reader in filter(None, self._others.values()):
             reader.listen(waiters(reader.pid))
 
-    def is_still(self, clocks: Clocks, sockets: SocketTable) -> bool:
-        """Only bytes that a process has read count, and one that has not run has read none."""
-        if clocks != self._clocks or self._closing:
-            return False
-        if self._ends and sockets.closed_sockets:
-            sockets.closed_sockets.want()
-        return True
-
     def measure(self, look: Look) -> int | None:
-        clocks = cpu_clocks(look.members)
-        if clocks and self.is_still(clocks, look.sockets):
-            return 0
-        self._clocks = None
-        amount = self.read(look.members, look.sockets, look.span_s)
-        # The sockets may have been listed before it last ran. If it has slept since the look before, they were not.
-        slept, self._last_clocks = clocks == self._last_clocks, clocks
-        self._clocks = clocks if slept and not self._was_foreign() else None
-        return amount
+        return self.read(look.members, look.sockets, look.span_s)
 
-    def read(self, pids: Iterable[int], table: SocketTable, span_s: float = 0) -> int | None:
+    def read(self, pids: Collection[int], table: SocketTable, span_s: float = 0) -> int | None:
         """Bytes, or None on the first look."""
-        now: dict[int | str, int] = {}
-        ends: dict[int | str, bytes] = {}
-        others: dict[int, int] = {}  # the pid that holds each
-        held, self._held = self._held, {}
-        for pid in pids:
-            try:
-                clock_ns, known = cpu_clock_ns(pid), held.get(pid)
-                inodes = known[1] if known and clock_ns is not None and known[0] == clock_ns else socket_inodes(pid)
-                self._held[pid], maybe_foreign = (clock_ns, inodes), self._was_foreign()
-            except SensorError:
-                if not foreign_namespace(pid):  # anyone may read the counters of root's container
-                    raise
-                inodes, maybe_foreign = [], True
-            maybe_foreign = maybe_foreign or any(inode not in table.by_inode() for inode in inodes)
-            if maybe_foreign and (namespace := foreign_namespace(pid)):
-                if namespace not in now:
-                    now[namespace] = _namespace_bytes(pid)
-                continue
-            for inode in inodes:
-                if found := table.by_inode().get(inode):
-                    if found.bytes_received is None:
-                        raise SensorError("this kernel does not count a socket's bytes (it needs Linux 4.6)")
-                    # The kernel goes on receiving for a process that has stopped reading.
-                    now[inode] = max(0, found.bytes_received - found.recv_queue)
-                    ends[inode] = found.ends
-                else:
-                    others.setdefault(inode, pid)
+        now, ends, others = self._totals(pids, table)
         unix_bytes = self._unix_bytes(others, table) if others or self._others else 0
         last, last_ends, self._last, self._ends = self._last, self._ends, now, ends
         if table.closed_sockets and (ends or self._closing or last_ends):
@@ -121,6 +76,38 @@ class TcpSensor:
         # A new socket's bytes are all new. A namespace's total is from before we looked.
         seen = sum(max(0, total - last.get(key, total if isinstance(key, str) else 0)) for key, total in now.items())
         return seen + unseen + unix_bytes
+
+    def _totals(
+        self, pids: Collection[int], table: SocketTable
+    ) -> tuple[dict[int | str, int], dict[int | str, bytes], dict[int, int]]:
+        """The bytes read so far, by inode or foreign namespace; each socket's ends; and who holds those not TCP."""
+        totals: dict[int | str, int] = {}
+        ends: dict[int | str, bytes] = {}
+        others: dict[int, int] = {}
+        self._held.keep_only(pids)
+        for pid in pids:
+            inodes, namespace = self._sockets_or_namespace(pid, table)
+            if namespace and namespace not in totals:
+                totals[namespace] = _namespace_bytes(pid)
+            for inode in inodes:
+                if (found := table.by_inode().get(inode)) is None:
+                    others.setdefault(inode, pid)
+                elif found.bytes_received is None:
+                    raise SensorError("this kernel does not count a socket's bytes (it needs Linux 4.6)")
+                else:
+                    totals[inode], ends[inode] = found.bytes_read, found.ends
+        return totals, ends, others
+
+    def _sockets_or_namespace(self, pid: int, table: SocketTable) -> tuple[list[int], str | None]:
+        try:
+            inodes = self._held.of(pid)
+        except SensorError:
+            if namespace := foreign_namespace(pid):  # anyone may read the counters of root's container
+                return [], namespace
+            raise
+        maybe_foreign = self._was_foreign() or any(inode not in table.by_inode() for inode in inodes)
+        namespace = foreign_namespace(pid) if maybe_foreign else None
+        return ([], namespace) if namespace else (inodes, None)
 
     def _unix_bytes(self, holders: dict[int, int], table: SocketTable) -> int:
         known, self._others = self._others, {}

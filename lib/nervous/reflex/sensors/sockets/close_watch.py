@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from nervous.common import threads
 from nervous.common.host import read_proc
-from nervous.reflex.sensors.cpu_clock import cpu_clock_ns
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.sockets import netlink
-from nervous.reflex.sensors.sockets.descriptors import socket_inodes
+from nervous.reflex.sensors.sockets.descriptors import HeldSockets
 
 EVERY_S = 0.008
 # With many daemons near their deadlines, the watch slows down so as to keep to this share of a core.
@@ -20,8 +19,7 @@ _MOST_KEPT = 256
 
 
 class _Sample(NamedTuple):
-    clock_ns: int
-    sockets: set[int]
+    sockets: list[int]
     children: list[int]
 
 
@@ -31,6 +29,7 @@ class CloseWatch:
         self._trees: Mapping[str, Collection[int]] = {}
         self._seen: dict[str, set[bytes]] = {}
         self._known: dict[int, _Sample] = {}  # by pid
+        self._held = HeldSockets()
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
 
@@ -59,27 +58,23 @@ class CloseWatch:
         for name, members in trees.items():
             for pid in (pids := list(members)):
                 now = before = known.get(pid)
-                if (clock_ns := cpu_clock_ns(pid)) is None:
+                try:
+                    sockets = self._held.of(pid)
+                except SensorError:
                     continue
-                if now is None or now.clock_ns != clock_ns:
-                    now = _Sample(clock_ns, _sockets(pid), _children(pid))
+                if now is None or now.sockets is not sockets:
+                    now = _Sample(sockets, _children(pid))
                     if before is not None or pid not in members:
-                        opened.update(dict.fromkeys(now.sockets - (before.sockets if before else set()), name))
+                        opened.update(dict.fromkeys(set(sockets).difference(before.sockets if before else ()), name))
                 self._known[pid] = now
                 pids += [each for each in now.children if each not in pids]
+        self._held.keep_only(self._known)
         if opened:
             listed = netlink.dump()
             with self._lock:
                 for inode, name in opened.items():
                     if inode in listed and len(seen := self._seen.setdefault(name, set())) < _MOST_KEPT:
                         seen.add(listed[inode].ends)
-
-
-def _sockets(pid: int) -> set[int]:
-    try:
-        return set(socket_inodes(pid))
-    except SensorError:
-        return set()
 
 
 def _children(pid: int) -> list[int]:

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from nervous.common.host import read_proc, read_stat
@@ -43,6 +45,27 @@ def descriptors(pid: int) -> Descriptors:
 
 def socket_inodes(pid: int) -> list[int]:
     return list(descriptors(pid).sockets.values())
+
+
+class HeldSockets:
+    """`socket_inodes`, read again only for a process that has run. Its CPU clock tells that in one system call."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[int, list[int]]] = {}  # by pid: its clock, and its sockets then
+
+    def of(self, pid: int) -> list[int]:
+        """The very same list, if the process has not run since."""
+        try:
+            clock_ns = time.clock_gettime_ns(~pid << 3 | 2)  # the id that clock_getcpuclockid(3) would give
+        except OSError:
+            return socket_inodes(pid)
+        if pid not in self._known or self._known[pid][0] != clock_ns:
+            self._known[pid] = clock_ns, socket_inodes(pid)
+        return self._known[pid][1]
+
+    def keep_only(self, pids: Collection[int]) -> None:
+        for pid in self._known.keys() - pids:
+            del self._known[pid]
 
 
 def foreign_namespace(pid: int) -> str | None:

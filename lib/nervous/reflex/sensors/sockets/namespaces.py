@@ -25,11 +25,13 @@ def from_proc(pid: int, protocol: str = "tcp") -> dict[int, netlink.Socket]:
     for family, file in ((socket.AF_INET, protocol), (socket.AF_INET6, f"{protocol}6")):
         with suppress(FileNotFoundError, ProcessLookupError), open(f"/proc/{pid}/net/{file}") as lines:
             for line in list(lines)[1:]:
-                _, local, remote, state, queues, _, _, uid, _, inode, *_ = line.split()
+                _, local, remote, state, queues, _, retransmits, uid, _, inode, *_ = line.split()
                 (near, near_port), (far, far_port) = _end(local), _end(remote)
                 unsent, unread = (int(size, 16) for size in queues.split(":"))
                 ends = near_port + far_port + near + far
-                found[int(inode)] = netlink.Socket(family, int(state, 16), ends, unread, unsent, int(uid), int(inode))
+                found[int(inode)] = netlink.Socket(
+                    family, int(state, 16), int(retransmits, 16), ends, unread, unsent, int(uid), int(inode)
+                )
     return found
 
 

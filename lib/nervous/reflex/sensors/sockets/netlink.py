@@ -1,6 +1,5 @@
 """The kernel's TCP and Unix sockets, from sock_diag(7). It needs no privilege, and sees our own network namespace."""
 
-import functools
 import os
 import socket
 import struct
@@ -12,10 +11,10 @@ from nervous.reflex.sensors.errors import SensorError
 
 _STATE_NAMES = "ESTABLISHED SYN-SENT SYN-RECV FIN-WAIT-1 FIN-WAIT-2 TIME-WAIT CLOSE CLOSE-WAIT LAST-ACK LISTEN CLOSING"
 STATES = dict(enumerate(_STATE_NAMES.split(), start=1))
-ESTABLISHED = 1
+ESTABLISHED, SYN_SENT, LISTEN = 1, 2, 10
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE, _INFO = 4, 20, 0x301, 2, 3, 2
-_CONNECTED = 0xFFF & ~(1 << 6) & ~(1 << 10)  # all states but TIME-WAIT, which has no owner, and LISTEN
-_LISTENING = 1 << 10
+_CONNECTED = 0xFFF & ~(1 << 6) & ~(1 << LISTEN)  # all states but TIME-WAIT, which has no owner, and LISTEN
+_LISTENING = 1 << LISTEN
 _CLOSES = 0b101  # the groups SKNLGRP_INET_TCP_DESTROY and SKNLGRP_INET6_TCP_DESTROY
 _HEADER = struct.Struct("=IHHII")
 # TCPDIAG_GETSOCK, the older request, lists IPv4 and IPv6 in one walk of the kernel's table, which is the main cost.
@@ -25,7 +24,9 @@ _UNIX_REQUEST = struct.Struct("=IHHIIBBxxIII8x")
 _UNIX_MESSAGE = struct.Struct("=xBBxI8x")  # type, state, inode
 _UNIX_NAME, _UNIX_FILE, _UNIX_PEER, _UNIX_WAITING, _UNIX_SHUTDOWN = 0, 1, 2, 3, 6
 _UNIX_SHOW = 0x1 | 0x2 | 0x4 | 0x8  # the name, the file, the peer, and the connections that wait to be accepted
-_MESSAGE = struct.Struct("=BB2x36s16xIIII")  # family, state, ports and addresses, both queues, uid, inode
+_LENGTH_AND_KIND = struct.Struct("=IH")
+# After the header: family, state, retransmissions, ports and addresses, both queues, uid, inode
+_MESSAGE = struct.Struct("=16xBBxB36s16xIIII")
 _ATTRIBUTE = struct.Struct("=HH")
 # Of tcp_info: last_data_sent, last_data_recv, rtt, bytes_acked, bytes_received, data_segs_in, data_segs_out
 _TCP_INFO = struct.Struct("=44xI4xI12xI48xQQ16xII")
@@ -39,6 +40,7 @@ class Socket(NamedTuple):
 
     family: int
     state: int
+    retransmits: int  # in a row, of a segment, a SYN or a keep-alive probe that gets no answer
     ends: bytes  # both ports and both addresses, as the kernel gives them
     recv_queue: int
     send_queue: int
@@ -51,6 +53,16 @@ class Socket(NamedTuple):
     bytes_received: int | None = None
     data_segments: int = 0  # received
     data_segments_sent: int = 0
+
+    @property
+    def bytes_read(self) -> int:
+        """The kernel goes on receiving for a process that has stopped reading."""
+        return max(0, (self.bytes_received or 0) - self.recv_queue)
+
+    @property
+    def bytes_written(self) -> int:
+        """The kernel counts the SYN too."""
+        return max(0, self.bytes_acked + self.send_queue - 1)
 
     @property
     def far_end(self) -> bytes:
@@ -87,10 +99,10 @@ def far_end_of(address: str, port: int) -> bytes:
     return far_end(bytes(2) + port.to_bytes(2) + bytes(16) + packed.ljust(16, b"\0"))
 
 
-def dump(*, listening: bool = False) -> dict[int, Socket]:
+def dump(*, connected: bool = True, listening: bool = False) -> dict[int, Socket]:
     """The TCP sockets, by inode."""
     sockets: dict[int, Socket] = {}
-    states = _CONNECTED | (_LISTENING if listening else 0)
+    states = _CONNECTED * connected | _LISTENING * listening
     request = _REQUEST.pack(_REQUEST.size, _BOTH_FAMILIES, _DUMP_REQUEST, 0, 0, socket.AF_UNSPEC, _INFO, states)
     _ask(request, lambda reply: parse(reply, sockets))
     sockets.pop(0, None)  # those that have no owner any more
@@ -156,55 +168,37 @@ def parse(reply: bytes, sockets: dict[int, Socket]) -> bool:
     if not reply:
         raise SensorError(_MALFORMED)
     offset, size = 0, len(reply)
+    info_at: dict[int, int | None] = {}  # by a message's length: those of one length have the same attributes
     try:
         while offset < size:
-            length, kind, *_ = _HEADER.unpack_from(reply, offset)
-            body, end = offset + _HEADER.size, offset + length
-            if not body <= end <= size:
-                raise SensorError(_MALFORMED)
+            length, kind = _LENGTH_AND_KIND.unpack_from(reply, offset)
             if kind in (_DONE, _ERROR):
-                (code,) = struct.unpack_from("=i", reply, body) if end - body >= 4 else (0,)
-                if code < 0 or kind == _ERROR:
-                    raise SensorError(f"sockets cannot be listed (sock_diag: {os.strerror(abs(code) % 4096)})")
+                _raise_if_refused(kind, reply[offset + _HEADER.size : offset + length])
                 return True
-            family, state, ends, recv_queue, send_queue, uid, inode = _MESSAGE.unpack_from(reply, body)
-            if body + _MESSAGE.size > end or family not in _FAMILIES:
+            fields = _MESSAGE.unpack_from(reply, offset)
+            if not _MESSAGE.size <= length <= size - offset or fields[0] not in _FAMILIES:
                 raise SensorError(_MALFORMED)
-            info_at = _find_tcp_info(reply, body + _MESSAGE.size, end)
-            info = () if info_at is None else _TCP_INFO.unpack_from(reply, info_at)
-            sockets[inode] = Socket(family, state, ends, recv_queue, send_queue, uid, inode, *info)
-            step = (length + 3) & ~3
-            if info_at is not None and step == length:
-                end = _parse_alike(reply, offset, length, info_at - offset, sockets)
-            offset = max(offset + step, end)
+            if length not in info_at:
+                info_at[length] = _find_tcp_info(reply[offset : offset + length])
+            at = info_at[length]
+            each = Socket(*fields) if at is None else Socket._make(fields + _TCP_INFO.unpack_from(reply, offset + at))
+            sockets[each.inode] = each
+            offset += (length + 3) & ~3
     except struct.error:
         raise SensorError(_MALFORMED) from None
     return False
 
 
-def _parse_alike(reply: bytes, first: int, length: int, info_at: int, sockets: dict[int, Socket]) -> int:
-    """Add the messages after `first` that have its layout, as most do, in a third of the time. Gives their end."""
-    layout, offset = _layout(length, info_at), first + length
-    header, attribute = reply[first : first + 6], reply[first + info_at - _ATTRIBUTE.size : first + info_at]
-    for fields in layout.iter_unpack(memoryview(reply)[offset : len(reply) - (len(reply) - offset) % length]):
-        if fields[0] != header or fields[8] != attribute or fields[1] not in _FAMILIES:
-            break
-        sockets[fields[7]] = tuple.__new__(Socket, fields[1:8] + fields[9:])
-        offset += length
-    return offset
+def _raise_if_refused(kind: int, body: bytes) -> None:
+    code = int.from_bytes(body[:4], sys.byteorder, signed=True)
+    if code < 0 or kind == _ERROR:
+        raise SensorError(f"sockets cannot be listed (sock_diag: {os.strerror(abs(code) % 4096)})")
 
 
-@functools.lru_cache(maxsize=16)
-def _layout(length: int, info_at: int) -> struct.Struct:
-    """A whole message: its length and kind, the socket, the header of the tcp_info attribute, and tcp_info."""
-    before = info_at - _ATTRIBUTE.size - _HEADER.size - _MESSAGE.size
-    after = length - info_at - _TCP_INFO.size
-    return struct.Struct(f"=6s10x{_MESSAGE.format[1:]}{before}x4s{_TCP_INFO.format[1:]}{after}x")
-
-
-def _find_tcp_info(reply: bytes, offset: int, end: int) -> int | None:
+def _find_tcp_info(message: bytes) -> int | None:
+    offset, end = _MESSAGE.size, len(message)
     while offset + _ATTRIBUTE.size <= end:
-        length, kind = _ATTRIBUTE.unpack_from(reply, offset)
+        length, kind = _ATTRIBUTE.unpack_from(message, offset)
         if length < _ATTRIBUTE.size or offset + length > end:
             raise SensorError(_MALFORMED)
         if kind == _INFO and length >= _ATTRIBUTE.size + _TCP_INFO.size:

@@ -11,14 +11,23 @@ from nervous.common.host import read_proc
 from nervous.reflex.sensors.sockets.descriptors import descriptors
 
 MAX_THREADS = 2000
-# The system calls that wait, by what their arguments are: a descriptor, an array of `pollfd`, or an `fd_set`.
-_ON_ONE, _POLL, _SELECT = {
-    "x86_64": ({0, 1, 19, 20, 44, 45, 46, 47}, {7, 271}, {23, 270}),
-    "aarch64": ({63, 64, 65, 66, 206, 207, 211, 212}, {73}, {72}),
-}.get(os.uname().machine, (set(), set(), set()))
+# The system calls that wait, by what their arguments are: a descriptor, an array of `pollfd`, or an `fd_set`. Last is
+# restart_syscall, as which a wait goes on after the process was stopped, with the same arguments.
+_ON_ONE, _POLL, _SELECT, _RESUMED = {
+    "x86_64": ({0, 1, 19, 20, 44, 45, 46, 47}, {7, 271}, {23, 270}, 219),
+    "aarch64": ({63, 64, 65, 66, 206, 207, 211, 212}, {73}, {72}, 128),
+}.get(os.uname().machine, (set(), set(), set(), None))
 _MOST_POLLED = 4096
 _EPOLL_ENTRY = re.compile(rb"^tfd: +\d+ events: +([0-9a-f]+) .* ino:([0-9a-f]+)", re.MULTILINE)
-_NETWORK_WAITS = (b"sk_wait_data", b"wait_woken", b"do_poll", b"do_sys_poll", b"poll_schedule_timeout")
+_NETWORK_WAITS = (
+    b"sk_wait_data",
+    b"wait_woken",
+    b"do_poll",
+    b"do_sys_poll",
+    b"poll_schedule_timeout",
+    b"sk_stream_wait",
+)
+_RESUMABLE_SLEEPS = (b"futex", b"nanosleep")  # with poll, the only calls that go on as restart_syscall
 _READ_OR_WRITE = 0x1 | 0x4
 
 
@@ -27,7 +36,7 @@ class Waiters(NamedTuple):
     blocked: dict[int, int]  # the thread that waits on this socket alone, by inode
     polled: set[int]  # the inodes that an event loop watches
     sees_threads: bool  # False without ptrace permission, which cutting needs too
-    in_network_waits: int = 0  # without it: how many threads are in recv or poll, on we know not what
+    in_network_wait: bool = True  # without it: whether some thread may be in recv or poll, on we know not what
 
 
 def waiters(pid: int) -> Waiters:
@@ -50,9 +59,8 @@ def waiters(pid: int) -> Waiters:
                 found.polled.update(inodes)
     except PermissionError:
         places = (_wait_channel(pid, thread) for thread in thread_ids(pid))
-        return found._replace(
-            sees_threads=False, in_network_waits=sum(each.startswith(_NETWORK_WAITS) for each in places)
-        )
+        waiting = any(each in (b"", b"0") or any(name in each for name in _NETWORK_WAITS) for each in places)
+        return found._replace(sees_threads=False, in_network_wait=waiting)
     return found
 
 
@@ -73,7 +81,7 @@ def _waits(pid: int) -> Iterator[tuple[int, list[int]]]:
             number, first, second = int(fields[0]), int(fields[1], 16), int(fields[2], 16)
             if number in _ON_ONE:
                 yield thread, [first]
-            elif number in _POLL and 0 < second <= _MOST_POLLED:
+            elif _is_poll(pid, thread, number) and 0 < second <= _MOST_POLLED:
                 entries = struct.iter_unpack("=ihh", _read_memory(pid, first, 8 * second))
                 yield thread, [descriptor for descriptor, events, _ in entries if events & _READ_OR_WRITE]
             elif number in _SELECT and second and 0 < first <= _MOST_POLLED:
@@ -83,6 +91,13 @@ def _waits(pid: int) -> Iterator[tuple[int, list[int]]]:
             raise
         except (OSError, struct.error):  # it has left that call, or ended
             continue
+
+
+def _is_poll(pid: int, thread: int, number: int) -> bool:
+    if number == _RESUMED:
+        place = _wait_channel(pid, thread)
+        return not any(name in place for name in _RESUMABLE_SLEEPS)
+    return number in _POLL
 
 
 def _wait_channel(pid: int, thread: int) -> bytes:
