@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from nervous.common.host import read_proc
-from nervous.reflex.sensors.sockets.waiters import Waiters, thread_ids
+from nervous.common.waits import thread_ids
+from nervous.reflex.sensors.sockets.waiters import Waiters
 
 # Each message is taken to be a small token. So pings cannot be told from tokens, and both are life.
 MESSAGE_BYTES = 120
