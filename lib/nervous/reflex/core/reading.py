@@ -99,6 +99,7 @@ class RelayedCall(NamedTuple):
     replied: bool = False  # a token has come
     attempts: int = 1
     may_hedge: bool = False  # the relay can still send another attempt
+    retry_of: int | None = None  # the id of a cut call that had the very same request
 
 
 class Work(StrEnum):
@@ -185,3 +186,4 @@ class Reading(NamedTuple):
     elsewhere: tuple[Unanswered, ...] = ()
     unwatched: bool = False  # no call has ever been seen at `model`
     counts_work: bool = False  # with `calls`: a queue or a transcript vouches for `pending`
+    hedge_budget_spent: bool = False  # a hedge was wanted, and its budget has no room

@@ -22,6 +22,7 @@ from nervous.reflex.sensors.work.inbox import Inbox
 if TYPE_CHECKING:
     from nervous.reflex.sensors.calls.addresses import Addresses
     from nervous.reflex.sensors.calls.sensor import CallSensor
+    from nervous.reflex.sensors.relay.sensor import RelaySensor
     from nervous.reflex.sensors.work.probe import ProbeSensor
     from nervous.reflex.sensors.work.transcripts.sensor import TranscriptSensor
 
@@ -63,6 +64,11 @@ class DaemonSensor:
             if measure.always or sign in daemon.policy.signs
         }
         self.calls = self.new_call_sensor(kept.get("calls"))
+        self.relay: RelaySensor | None = None
+        if daemon.policy.relayed:
+            from nervous.reflex.sensors.relay import sensor as relay
+
+            self.relay = relay.RelaySensor(home, daemon.name, (saved or {}).get("relay"))
         self.probes: list[ProbeSensor] = []
         self.transcript: TranscriptSensor | None = None
         queues = iter(kept.get("queues", ()))
@@ -103,6 +109,7 @@ class DaemonSensor:
             "tree": self.tree.instances(),
             **{sign.value: sensor.save() for sign, sensor in self.signs.items()},
             "calls": self.calls and self.calls.save(),
+            "relay": self.relay and self.relay.save(),
             "queues": [queue.save() for queue in self.queues],
             "transcript": self.transcript and self.transcript.save(),
         }
@@ -133,10 +140,15 @@ class DaemonSensor:
                 parts.append(self.calls.read(self.tree.members, sockets))
             except (SensorError, OSError) as error:
                 parts.append(_Blind((_failure(Sensor.CALLS, "its model calls", error),)))
+        if self.relay is not None:
+            parts.append(self.relay.read(instance, sockets))
+            self.tree.changed |= self.relay.changed  # saved, so that a killed `watch` does not count a result twice
         if parts == self._last_parts:
             return self._last
 
         fields = _merged(parts)
+        if self.relay is not None and self.relay.has_seen_a_call:
+            fields["unwatched"] = False
         if instance is None:
             reading = _without_a_process(fields)
         else:

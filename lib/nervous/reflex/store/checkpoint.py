@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from nervous.common.redact import scrub
 from nervous.reflex.core.memory import FleetMemory, Memory
 from nervous.reflex.core.policy import Policy, Rules
 from nervous.reflex.core.reading import Reading
@@ -97,5 +98,18 @@ def load_sensors(store: Store) -> dict[str, object]:
 
 
 def save_sensors(store: Store, saved: Mapping[str, object]) -> None:
-    rows = [(name, encode(state)) for name, state in saved.items()]
+    rows = [(name, _redacted_text(state)) for name, state in saved.items()]
     store.connection.executemany("INSERT OR REPLACE INTO sensors VALUES (?, ?)", rows)
+
+
+def load_page_groups(store: Store) -> object:
+    return json.loads(store.value("SELECT saved FROM page_groups") or "null")
+
+
+def save_page_groups(store: Store, saved: object) -> None:
+    store.execute("INSERT OR REPLACE INTO page_groups VALUES (1, ?)", (_redacted_text(saved),))
+
+
+def _redacted_text(state: object) -> str:
+    text = encode(state)
+    return encode(scrub(state, only_sentences=True)) if " " in text else text

@@ -12,9 +12,15 @@ from nervous.common.files import locked, write_atomically
 from nervous.common.home import Home
 from nervous.common.sqlite import DiskError, connect, connect_to_read, disk_trouble, require_version
 
-FORMAT = 2
+FORMAT = 3
 # All that a full disk, a read-only home, or a locked or damaged database can raise.
 STORE_ERRORS = (sqlite3.Error, OSError, NervousError)
+# Format 2 kept the pages that were waiting as a sensor with no name.
+_TO_FORMAT_3 = (
+    "CREATE TABLE IF NOT EXISTS page_groups (id INTEGER PRIMARY KEY CHECK (id = 1), saved TEXT NOT NULL)",
+    "INSERT OR REPLACE INTO page_groups SELECT 1, saved FROM sensors WHERE daemon = ''",
+    "DELETE FROM sensors WHERE daemon = ''",
+)
 
 
 class Store:
@@ -55,12 +61,14 @@ class Store:
         self.connection.close()
 
     def upgrade(self) -> None:
-        """Mark the database as this release's, so that an older one refuses it. Older rows are read as they are.
+        """Bring the database to this release's format, which an older release refuses. Its rows stay as they are.
 
         Only the supervisor calls this: no other command writes a row that an older release would misread.
         """
         if self.value("PRAGMA user_version") < FORMAT:
-            self.execute(f"PRAGMA user_version = {FORMAT}")
+            with self.transaction():
+                for statement in (*_TO_FORMAT_3, f"PRAGMA user_version = {FORMAT}"):
+                    self.execute(statement)
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

@@ -81,6 +81,21 @@ class History:
         number = self.store.value(f"SELECT policy {_BLOCKS} ORDER BY id DESC LIMIT 1", (daemon, 0, at))
         return None if number is None else self._policy(number)
 
+    def time_by_state(self, daemon: str, since: float, until: float) -> dict[State, float]:
+        """The seconds observed in each state. Only the blocks at the two edges of the span are unpacked."""
+        spent = dict.fromkeys(State, 0.0)
+        whole = """SELECT key, total(value), min(first_at), max(last_at)
+                   FROM segments CROSS JOIN blocks ON segment = segments.id CROSS JOIN json_each(summary, '$[0]')
+                   WHERE daemon = ? AND first_at >= ? AND last_at <= ? GROUP BY key"""
+        first, last = _FOR_EVER, -_FOR_EVER
+        for state, seconds, start, end in self.store.execute(whole, (daemon, since, until)):
+            spent[_STATES[state]] += seconds
+            first, last = min(first, start), max(last, end)
+        for start, end in [(since, first - 0.001), (last + 0.001, until)] if first <= last else [(since, until)]:
+            for record in self.records(daemon, start, end):
+                spent[record.state] += min(record.elapsed_s, 2 * record.period_s)
+        return spent
+
     def summary(self, daemon: str, since: float = 0, until: float = _FOR_EVER) -> Summary:
         """Cheap, since it unpacks no readings. `observed_s` counts whole blocks."""
         observed_s: Counter[Any] = Counter()

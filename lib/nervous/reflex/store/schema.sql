@@ -1,4 +1,4 @@
--- Format 2 of nervous.db. Times are epoch seconds unless a name says otherwise.
+-- Format 3 of nervous.db. Times are epoch seconds unless a name says otherwise.
 
 -- The hash chain. A snapshot's body is kept apart, so that it can be redacted without breaking the chain.
 CREATE TABLE audit (
@@ -37,6 +37,7 @@ CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,
 CREATE TABLE restarts (daemon TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE pages (seq INTEGER PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE deliveries (seq INTEGER NOT NULL, pager TEXT NOT NULL, PRIMARY KEY (seq, pager));
+CREATE TABLE page_groups (id INTEGER PRIMARY KEY CHECK (id = 1), saved TEXT NOT NULL);
 
 -- Readings. The open segment is one row a cycle; sealing it packs those rows into one block a daemon.
 CREATE TABLE segments (id INTEGER PRIMARY KEY, first_at REAL NOT NULL, last_at REAL, timeline BLOB);

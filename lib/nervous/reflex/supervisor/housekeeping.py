@@ -35,6 +35,8 @@ class Housekeeper:
             self._thread.join(patience_s)
 
     def _prune(self, fleet: Fleet) -> None:
+        from nervous.reflex.store import calls
+
         keep_s = max(fleet.keep_readings_s, 2 * fleet.soak_s)
         deadline_s = max((each.thresholds.longest_deadline_s for each in fleet.rules.policies.values()), default=0)
         with suppress(*STORE_ERRORS), Store.open(self.home) as store:  # the cycle itself reports a store that fails
@@ -44,3 +46,5 @@ class Housekeeper:
                 recording.delete_blocks(store, expired[at : at + _BLOCKS_A_TRANSACTION])
                 time.sleep(_PAUSE_S)
             recording.delete_empty_segments(store, before)
+            while calls.prune(store, before):
+                time.sleep(_PAUSE_S)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from nervous.common import console, threads
 from nervous.common.errors import NervousError
@@ -125,30 +125,12 @@ def _end_on_signal(supervisor: Supervisor) -> list[int]:
     return received
 
 
-@contextmanager
-def _waking_on_edits(supervisor: Supervisor) -> Iterator[None]:
-    from watchdog.events import FileClosedEvent, FileMovedEvent, FileSystemEvent, FileSystemEventHandler
-    from watchdog.observers import Observer
+def _waking_on_edits(supervisor: Supervisor) -> AbstractContextManager[object]:
+    from nervous.common.file_events import FolderWatch
 
     home = supervisor.home
     paths = {str(path) for path in (home.fleet, home.rulebook, home.root / WAKE_FILE)}
-
-    class Handler(FileSystemEventHandler):
-        def dispatch(self, event: FileSystemEvent) -> None:
-            if (event.dest_path or event.src_path) in paths:
-                supervisor.wake.set()
-
-    observer = Observer()
-    try:
-        observer.schedule(Handler(), str(home.root), event_filter=[FileClosedEvent, FileMovedEvent])
-        observer.start()
-    except (OSError, RuntimeError):
-        yield  # with no inotify watches to spare, an edit is still seen at the next cycle
-        return
-    try:
-        yield
-    finally:
-        observer.stop()
+    return FolderWatch(home.root, lambda path: supervisor.wake.set() if path in paths else None, only_saves=True)
 
 
 class _Refresher:

@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 from nervous.common.home import Home
 from nervous.common.host import boot_id
-from nervous.common.redact import redact
 from nervous.reflex.actions.gate import is_stopped
 from nervous.reflex.core.cycle import Action, Cycle, Decision, Kind
 from nervous.reflex.core.memory import NO_CASE, FleetMemory, Memory
@@ -33,6 +33,7 @@ from nervous.reflex.supervisor.last_look import near_deadline
 from nervous.reflex.supervisor.orders import Orders
 from nervous.reflex.supervisor.process_limit import ProcessLimit
 from nervous.reflex.supervisor.recorder import Recorder
+from nervous.reflex.supervisor.redaction import Redactor
 from nervous.reflex.supervisor.reload import LiveSettings
 from nervous.reflex.supervisor.reserve import Reserve
 from nervous.reflex.supervisor.workers import Workers
@@ -41,7 +42,6 @@ LONGEST_PROBE_WAIT_S = 0.25
 UNSTORED_PAGE_WAIT_S = 10
 _RESTART_OUTCOMES = (Outcome.RESTART_RAN, Outcome.RESTART_FAILED, Outcome.RESTART_ABANDONED, Outcome.SPARED)
 PRUNE_AT_EXIT_S = 5
-_PAGE_GROUPS = ""  # their row among the sensors' saved state; no daemon can have this name
 _VERDICTS_ON_A_REMEDY = (Kind.VERIFIED, Kind.CUT_VERIFIED, Kind.WORK_LOST, Kind.RESTART_FAILED)
 
 
@@ -57,6 +57,7 @@ class Supervisor:
         self.home, self.runner, self._timer_period_s = home, runner, timer_period_s
         self.wake = threading.Event()
         self.settings = LiveSettings(home)
+        self.redactor = Redactor(home, self.settings.fleet)
         self.delivery = Delivery(home, self.settings.fleet.pagers)
         self.recorder = Recorder(home, self.delivery, echo=echo)
         self.workers = Workers(home, self.wake)
@@ -65,14 +66,14 @@ class Supervisor:
         self.housekeeper = Housekeeper(home)
         self.reserves: list[Reserve | ProcessLimit] = [Reserve(), ProcessLimit()] if runner == "watch" else []
         self.restarted = False  # whether any cut or restart has ended in our time
-        self._carried_on = self._upgraded = False
+        self._carried_on = False
         self._finished_restarts: set[str] = set()
         self._stored_at: float | None = None
         self._groups_saved: object = None
         self._segment_began = False
         self._spill = spill.load(home)
         if not self._recover():
-            self._carry_on(Checkpoint(None, FleetMemory(), {}), {})
+            self._carry_on(Checkpoint(None, FleetMemory(), {}), {}, None)
 
     @property
     def period_s(self) -> float:
@@ -80,7 +81,22 @@ class Supervisor:
 
     def cycle(self, *, between: bool = False) -> None:
         """`between` marks an extra cycle, run at once because a snapshot or restart has ended."""
-        shortage = [page for reserve in self.reserves for page in reserve.check()]
+        announcements = self._take_orders()
+        finished = self.workers.collect()
+        cycle = self._sense({name: each.report for name, each in finished.items()}, between=between)
+        decision = step(self.settings.fleet.rules, self.memory, cycle)
+        last_cycle = self.clock.last_cycle(cycle.period_s, self.settings.problem, stop=cycle.stop)
+        snapshots = {name: each.snapshot for name, each in finished.items() if each.snapshot}
+        announcements += self._announce(decision, last_cycle, snapshots)
+        announcements = self._group_pages(announcements, decision.memory)
+        restarts = [self._plan(action, decision.memory) for action in decision.actions if action.kind is Kind.RESTART]
+        stored = self._record(announcements, cycle, decision, last_cycle, restarts)
+        self._act(decision, restarts, stored=stored)
+        self._follow_up(decision, last_cycle, stored=stored, paged=any(isinstance(it, Page) for it in announcements))
+
+    def _take_orders(self) -> list[Note | Page]:
+        """Take up what has changed since the last cycle: the store, people's orders and the settings."""
+        announcements: list[Note | Page] = [page for reserve in self.reserves for page in reserve.check()]
         if not self._carried_on and not self.workers.busy:
             blind = self.sensors
             if self._recover():
@@ -91,22 +107,19 @@ class Supervisor:
             self.sensors.use(self.settings.fleet.daemons)
             self.delivery.use(self.settings.fleet.pagers)
             self._roster_stale = True
-        fleet = self.settings.fleet
-        announcements: list[Note | Page] = [
-            *shortage,
-            *self.settings.complaints(self._last and self._last.problem),
-            *self.orders.bind(fleet),
-        ]
+        announcements += self.settings.complaints(self._last and self._last.problem)
+        announcements += self.orders.bind(self.settings.fleet)
         if self._roster_stale:
             announcements += self._drop_departed()
+        return announcements
 
-        finished = self.workers.collect()
+    def _sense(self, reports: Mapping[str, Report], *, between: bool) -> Cycle:
+        fleet = self.settings.fleet
         if not between:
-            if self.runner != "watch" and (
-                near := near_deadline(fleet.rules, self.memory, fleet.daemons, self.period_s)
-            ):
+            watching = self.runner == "watch"
+            if not watching and (near := near_deadline(fleet.rules, self.memory, fleet.daemons, self.period_s)):
                 self.sensors.watch_closely_now(near)
-            patience_s = min(self.period_s / 4, LONGEST_PROBE_WAIT_S) if self.runner == "watch" else 3600
+            patience_s = min(self.period_s / 4, LONGEST_PROBE_WAIT_S) if watching else 3600
             self.sensors.ask_probes(patience_s, fleet.interval_s)
         elapsed_s = self.clock.elapse()
         readings = self.sensors.read(elapsed_s, self.workers.restarting)
@@ -120,24 +133,38 @@ class Supervisor:
             self.orders.paused(),
             is_stopped(self.home.stop),
             self.workers.occupied,
-            {name: each.report for name, each in finished.items()},
+            reports,
             self.orders.asked(Ask.RESTART),
             self.orders.asked(Ask.RESUME),
             self.orders.withdrawn(self.memory),
         )
-        decision = step(fleet.rules, self.memory, cycle)
+        return self.redactor.redacted(fleet, cycle)
 
-        self._finished_restarts.update(
-            name for name, each in cycle.reports.items() if each.outcome in _RESTART_OUTCOMES
-        )
-        last_cycle = self.clock.last_cycle(cycle.period_s, self.settings.problem, stop=cycle.stop)
-        snapshots = {name: each.snapshot for name, each in finished.items() if each.snapshot}
-        announcements += self._other_announcements(last_cycle)
-        announcements += Announcer(self.recorder.store, fleet.rules, decision.memory, snapshots, fleet).tell(
-            decision.actions
-        )
-        announcements = self._group_pages(announcements, decision.memory)
-        restarts = [self._plan(action, decision.memory) for action in decision.actions if action.kind is Kind.RESTART]
+    def _announce(
+        self, decision: Decision, last_cycle: LastCycle, snapshots: Mapping[str, Mapping[str, Any]]
+    ) -> Iterator[Note | Page]:
+        fleet = self.settings.fleet
+        if last_cycle.stop != bool(self._last and self._last.stop):
+            reason = f"the kill switch is {'on' if last_cycle.stop else 'off'}"
+            yield Note("stop", None, None, {"on": last_cycle.stop, "reason": reason})
+        if self._timer_period_s is not None and self._last and self._last.runner == "watch":
+            yield from self.heartbeat.takeover(last_cycle)
+        yield from Announcer(self.recorder.store, fleet.rules, decision.memory, snapshots, fleet).tell(decision.actions)
+        yield from self.page_groups.signals.due(decision, fleet.rules.policies, self._last_output)
+
+    def _last_output(self, name: str) -> str:
+        return ""
+
+    def _record(
+        self,
+        announcements: list[Note | Page],
+        cycle: Cycle,
+        decision: Decision,
+        last_cycle: LastCycle,
+        restarts: list[Restart],
+    ) -> bool:
+        """Store the cycle in one transaction, and make its decision ours. False if it could not be stored."""
+        self._finished_restarts.update(name for name, it in cycle.reports.items() if it.outcome in _RESTART_OUTCOMES)
         stored = self.recorder.commit(
             announcements,
             lambda store: self._write(store, cycle, decision, last_cycle, restarts),
@@ -145,26 +172,26 @@ class Supervisor:
         )
         self.memory, self._last, self._roster_stale = decision.memory, last_cycle, not stored
         if stored:
-            self._stored_at, self._upgraded = last_cycle.at, True
+            self._stored_at = last_cycle.at
             self.orders.written()
             self._finished_restarts.clear()
-        self._act(decision, restarts, stored=stored)
-        self.sensors.watch_closely(
-            near_deadline(fleet.rules, self.memory, decision.changed) if self.runner == "watch" else ()
-        )
+        return stored
+
+    def _follow_up(self, decision: Decision, last_cycle: LastCycle, *, stored: bool, paged: bool) -> None:
+        fleet = self.settings.fleet
+        near = near_deadline(fleet.rules, self.memory, decision.changed) if self.runner == "watch" else ()
+        self.sensors.watch_closely(near)
         self.housekeeper.after_cycle(fleet, segment_began=stored and self._segment_began)
-        self.delivery.dispatch(
-            stored=self.orders.pages_waiting, fresh=any(isinstance(each, Page) for each in announcements)
-        )
+        self.delivery.dispatch(stored=self.orders.pages_waiting, fresh=paged)
         self.heartbeat.beat(last_cycle, fleet.pagers)
         if stored and fleet.heartbeat_url:
-            self.heartbeat.ping(fleet.heartbeat_url, cycle.period_s)
+            self.heartbeat.ping(fleet.heartbeat_url, last_cycle.period_s)
 
     def close(self) -> None:
         if self.page_groups.save() and (pages := self._group_pages([], self.memory, flush=True)):
             self.recorder.commit(
                 pages,
-                lambda store: checkpoint.save_sensors(store, {_PAGE_GROUPS: self.page_groups.save()}),
+                lambda store: checkpoint.save_page_groups(store, self.page_groups.save()),
                 durable=True,
             )
             self.delivery.dispatch(stored=True, fresh=True)
@@ -185,12 +212,14 @@ class Supervisor:
         """Carry on from the last cycle. Until that can be read we do not know the budgets, so no one is armed."""
         try:
             store = self.recorder.connect()
+            store.upgrade()
+            groups = checkpoint.load_page_groups(store)
             last, saved, unfinished = checkpoint.load(store), checkpoint.load_sensors(store), journal.unfinished(store)
         except (*STORE_ERRORS, ValueError, TypeError) as error:
             self._unreadable = error
             return False
         self._carried_on, self._stored_at = True, last.last_cycle and last.last_cycle.at
-        self._carry_on(last, saved)
+        self._carry_on(last, saved, groups)
         for restart in unfinished:
             sensor = self.sensors.daemons.get(restart.daemon)
             if sensor is None or restart.phase is Phase.DECIDED or restart.boot != boot_id():
@@ -201,7 +230,7 @@ class Supervisor:
                 self.workers.restart(sensor, restart, {})
         return True
 
-    def _carry_on(self, last: Checkpoint, saved: dict[str, object]) -> None:
+    def _carry_on(self, last: Checkpoint, saved: dict[str, object], groups: object) -> None:
         if left := self._spill:
             self.recorder.trouble, self._spill = left.trouble, None
             self.recorder.backlog.extend(left.backlog)
@@ -211,8 +240,7 @@ class Supervisor:
             spill.remove(self.home)
         self._last, self.memory = last.last_cycle, last.memory
         self.clock = CycleClock(last.last_cycle, self.runner, self._timer_period_s)
-        self._groups_saved = saved.pop(_PAGE_GROUPS, None)
-        self.page_groups = PageGroups(self._groups_saved)
+        self._groups_saved, self.page_groups = groups, PageGroups(groups)
         self.sensors = FleetSensor(self.home, saved, follow=self.runner == "watch")
         self.sensors.use(self.settings.fleet.daemons)
         policies = self.settings.fleet.rules.policies
@@ -236,24 +264,6 @@ class Supervisor:
                     yield Note("closed", name, memory.case.incident, {"outcome": "removed"})
         self.memory = self.memory._replace(daemons=daemons)
 
-    def _other_announcements(self, last_cycle: LastCycle) -> Iterator[Note | Page]:
-        if last_cycle.stop != bool(self._last and self._last.stop):
-            yield Note(
-                "stop",
-                None,
-                None,
-                {"on": last_cycle.stop, "reason": f"the kill switch is {'on' if last_cycle.stop else 'off'}"},
-            )
-        if self._timer_period_s is not None and self._last and self._last.runner == "watch":
-            yield from self.heartbeat.takeover(last_cycle)
-        for name, sensor in self.sensors.transcribed:
-            if sensor.api_error is not None:
-                text, sensor.api_error = redact(sensor.api_error), None
-                if name not in self.orders.paused():
-                    yield Page(
-                        "api_error", f"{name}: a turn ended in an API error", text, f"nervous explain {name}", name
-                    )
-
     def _group_pages(
         self, announcements: list[Note | Page], memory: FleetMemory, *, flush: bool = False
     ) -> list[Note | Page]:
@@ -273,8 +283,6 @@ class Supervisor:
     ) -> None:
         if not self._carried_on:
             raise OSError(f"the last cycle cannot be read: {self._unreadable}")  # and must not be written over
-        if not self._upgraded:
-            store.upgrade()
         fleet = self.settings.fleet
         changed = decision.changed
         if self._roster_stale:
@@ -288,7 +296,7 @@ class Supervisor:
         sensors = self.sensors.daemons.items()
         checkpoint.save_sensors(store, {name: each.save() for name, each in sensors if everything or each.tree.changed})
         if (groups := self.page_groups.save()) != self._groups_saved or self._roster_stale:
-            checkpoint.save_sensors(store, {_PAGE_GROUPS: groups})
+            checkpoint.save_page_groups(store, groups)
             self._groups_saved = groups
         self.orders.write(store)
         for name in self._finished_restarts:
