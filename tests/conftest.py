@@ -14,6 +14,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["NERVOUS_TRACEBACK"] = "1"  # so that a bug cannot pass for a clear error
+os.environ["NERVOUS_SEMANTIC"] = "off"  # so that only the tests of search by meaning fetch or load its model
 # A shell starts a background job with Ctrl-C ignored, and the commands that we test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

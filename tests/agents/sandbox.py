@@ -52,6 +52,7 @@ class Sandbox:
             "PATH": f"{Path(tool('node')).parent}:/usr/bin:/bin",
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
+            "NERVOUS_SEMANTIC": "off",
             "SHELL": "/bin/bash",
             "NERVOUS_HOME": str(folder / "home"),
         }
