@@ -3,8 +3,7 @@
 import pytest
 
 from nervous.reflex.core.reading import Turn
-from nervous.reflex.sensors.work.transcripts.follow_up import judge
-from nervous.reflex.sensors.work.transcripts.retries import Traffic
+from nervous.reflex.sensors.work.transcripts.standing import Traffic, follow_up
 from nervous.reflex.sensors.work.transcripts.turns import TurnState
 
 RESULT = TurnState(Turn.AWAITING_MODEL, request_within_s=5)
@@ -28,9 +27,9 @@ POOLED, POLLING = Traffic(sent_s=603, received_s=600.1), Traffic(sent_s=12, rece
     ],
 )
 def test_a_turn_is_open_only_if_a_request_followed(state, connections, turn, doubted):
-    verdict = judge(state, connections, 600)
+    verdict = follow_up(state, connections, 600)
     assert (verdict.turn, verdict.doubt is not None) == (turn, doubted)
 
 
 def test_the_wait_for_a_retry_is_a_back_off():
-    assert judge(RETRY, [], 30).turn == "backoff"
+    assert follow_up(RETRY, [], 30).turn == "backoff"

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nervous.reflex.sensors.work.transcripts import records, scan
+from nervous.reflex.sensors.work.transcripts import lines as records
+from nervous.reflex.sensors.work.transcripts import scan
 from nervous.reflex.sensors.work.transcripts.cursor import follow
 from nervous.reflex.sensors.work.transcripts.lines import opened
 from nervous.reflex.sensors.work.transcripts.tail import tail

@@ -1,6 +1,6 @@
 import pytest
 
-from nervous.reflex.sensors.work.transcripts.retries import Traffic, judge
+from nervous.reflex.sensors.work.transcripts.standing import Traffic, backoff_doubt
 
 
 @pytest.mark.parametrize(
@@ -19,5 +19,5 @@ from nervous.reflex.sensors.work.transcripts.retries import Traffic, judge
     ],
 )
 def test_a_back_off_is_told_from_a_hang(unanswered_s, connections, doubt):
-    verdict = judge([Traffic(*ages) for ages in connections], unanswered_s)
+    verdict = backoff_doubt([Traffic(*ages) for ages in connections], unanswered_s)
     assert doubt in verdict if doubt else verdict is None

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from nervous.reflex.sensors.work.transcripts import choice, folder, listing
+from nervous.reflex.sensors.work.transcripts import choice, folder
 from nervous.reflex.sensors.work.transcripts.discover import pattern_for
 from nervous.reflex.sensors.work.transcripts.sensor import TranscriptReading, TranscriptSensor
 from tests.reflex.sensors.transcripts.records import (
@@ -30,6 +30,10 @@ from tests.reflex.sensors.transcripts.records import (
 from tests.support.tools import wait_for
 
 T0 = 1_800_000_000.25
+
+
+def turn_and_path(reading):
+    return reading.turn, reading.path
 
 
 class Rig:
@@ -67,6 +71,13 @@ class Rig:
         path = self.root / f".claude/sessions/{pid or self.pids[0]}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps({"sessionId": name, "cwd": "", "startedAt": T0 * 1000 + 100} | fields))
+
+    def results(self, at_s):
+        self.read(at_s)
+        return self.sensor.take_results(job=False, now=T0 + at_s)
+
+    def errors(self, at_s):
+        return [each.error for each in self.results(at_s) if each.error]
 
     def read(self, at_s, terminal=False):
         if self.sensor is None or self.mode == "tick":
@@ -179,11 +190,11 @@ def test_a_back_off_lasts_its_declared_time(either):
 )
 def test_an_api_error_is_reported_once_a_turn(rig, asked, failed):
     rig.write("a", -10, asked, failed)
-    errors = [rig.read(0).api_error]
+    errors = [rig.errors(0)]
     for at_s, records in enumerate([[asked, failed], [], [failed], [asked, failed, asked]], 1):
         rig.write("a", at_s, *records)
-        errors.append(rig.read(at_s).api_error)
-    assert errors == [None, "quota spent", None, None, "quota spent"]
+        errors.append(rig.errors(at_s))
+    assert errors == [[], ["quota spent"], [], [], ["quota spent"]]
 
 
 def test_a_file_that_is_rotated_or_rewritten_is_read_afresh(either):
@@ -212,7 +223,7 @@ def test_what_cannot_be_read_is_unknown_and_says_why(rig):
 
 
 def test_a_glob_over_too_many_names_is_refused(rig, monkeypatch):
-    monkeypatch.setattr(listing, "LIMIT_ENTRIES", 2)
+    monkeypatch.setattr(folder, "LIMIT_ENTRIES", 2)
     for name in "abc":
         rig.write(name, -1, user())
     assert "names to look through" in rig.read(1).failure
@@ -223,7 +234,7 @@ def test_ways_to_write_the_pattern(rig, pattern):
     rig.pattern = f"{rig.root}/{pattern}"
     path = rig.write("a", 1, user())
     path.with_name("l.jsonl").symlink_to(path)
-    assert rig.read(2)[::5] == ("awaiting_model", str(path))
+    assert turn_and_path(rig.read(2)) == ("awaiting_model", str(path))
 
 
 def test_two_live_files_are_unknown(rig):
@@ -269,7 +280,7 @@ def test_the_file_that_the_process_holds_open_is_its_own(rig):
     ours = rig.write("ours", 1, STARTED, COMPLETE)
     rig.write("theirs", 2, STARTED)
     rig.pids.append(rig.spawn(holding=ours))
-    assert rig.read(3)[::5] == ("done", str(ours))
+    assert turn_and_path(rig.read(3)) == ("done", str(ours))
 
 
 def test_among_its_own_files_the_one_with_an_open_turn_counts(rig):
@@ -277,14 +288,14 @@ def test_among_its_own_files_the_one_with_an_open_turn_counts(rig):
     second = rig.write("second", 2, STARTED, COMPLETE)
     rig.pids += [rig.spawn(holding=first), rig.spawn(holding=second)]
     rig.write("first", 3, STARTED)
-    assert rig.read(4)[::5] == ("awaiting_model", str(first))
+    assert turn_and_path(rig.read(4)) == ("awaiting_model", str(first))
     rig.write("second", 5, STARTED)
     assert rig.read(6).turn == "unknown"
 
 
 def test_a_file_that_a_stranger_holds_open_is_not(rig):
     rig.spawn(holding=rig.write("theirs", 1, STARTED))
-    assert rig.read(2)[::5] == ("done", None)
+    assert turn_and_path(rig.read(2)) == ("done", None)
 
 
 def test_an_agent_s_file_is_the_one_for_its_folder(rig):
@@ -292,24 +303,24 @@ def test_an_agent_s_file_is_the_one_for_its_folder(rig):
     rig.write("theirs", 1, {"type": "session", "id": "1", "cwd": "/elsewhere"}, pi("user"))
     assert rig.read(2).turn == "done"
     ours = rig.write("ours", 3, {"type": "session", "id": "2", "cwd": str(rig.root)}, pi("user"))
-    assert rig.read(4)[::5] == ("awaiting_model", str(ours))
+    assert turn_and_path(rig.read(4)) == ("awaiting_model", str(ours))
 
 
 def test_claude_code_names_its_own_file(rig):
     rig.write("theirs", 2, user())
     rig.session("theirs", rig.spawn())
-    assert rig.read(3)[::5] == ("done", None)
+    assert turn_and_path(rig.read(3)) == ("done", None)
     ours = rig.write("ours", 1, user(), use())
     rig.write("unclaimed", 2, user())
     rig.session("ours")
-    assert rig.read(4)[::5] == ("tool_running", str(ours))
+    assert turn_and_path(rig.read(4)) == ("tool_running", str(ours))
 
 
 def test_a_session_file_gone_stale_on_clear_is_seen_through(rig):
     rig.session("old")
     rig.write("old", 1, user())
     new = rig.write("new", 5, user("<command-name>/clear</command-name>"))
-    assert rig.read(6)[::5] == ("done", str(new))
+    assert turn_and_path(rig.read(6)) == ("done", str(new))
     rig.session("other", rig.spawn())
     assert rig.read(7).turn == "unknown"
 
@@ -373,7 +384,8 @@ def test_saved_state_that_makes_no_sense_is_dropped(rig, saved):
 def test_events_reveal_a_new_file_and_spare_the_listing(tmp_path, monkeypatch):
     listings, threads = [], set(threading.enumerate())
     monkeypatch.setattr(folder, "RELIST_S", 3600)
-    monkeypatch.setattr(folder, "list_files", lambda *where: listings.append(where) or listing.list_files(*where))
+    list_files = folder.list_files
+    monkeypatch.setattr(folder, "list_files", lambda *where: listings.append(where) or list_files(*where))
     leaving, staying = (TranscriptSensor(f"{tmp_path}/*/*.jsonl", None, follow=True) for _ in range(2))
     started_at = time.time() - 1
 

@@ -17,7 +17,7 @@ NO_CONNECTION, RETRANSMITTING, SILENT = "no connection", "retransmitting", "sile
 
 # Errors that waiting will not cure. Providers give 429 or 400 for a spent quota, and tell it apart by its kind.
 _LASTING_STATUSES = (401, 402, 403, 404)
-_LASTING_WORDS = ("quota", "billing", "credit", "auth", "api_key", "permission")
+_LASTING_WORDS = ("quota", "billing", "credit", "auth", "api_key", "permission", "api key", "login")
 _LONGEST_GRACE_S = 60
 _FEWEST_GAPS, _MOST_GAPS, _MOST_RHYTHMS, _MOST_TALLIES = 4, 10, 32, 60
 
@@ -135,6 +135,8 @@ def stuck_tool(look: Look) -> Iterator[Trouble]:
     if (tool := look.reading.tool) is not None:
         deadline_s = look.limits.stuck_tool_after_s or look.limits.overdue_after_s
         trouble = look.still(Signal.STUCK_TOOL, tool.id, counts=look.reading.turn is not Turn.AWAITING_HUMAN)
+        if look.reading.reply and look.reading.turn is not None:  # the tool is a subagent, which has just spoken
+            trouble = Trouble(Signal.STUCK_TOOL, tool.id)
         yield trouble._replace(cause=tool.name, due_s=deadline_s)
 
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from nervous.common.host import environment_of
 from nervous.reflex.sensors.work.transcripts.events import epoch_s, mapping, string
-from nervous.reflex.sensors.work.transcripts.lines import opened
+from nervous.reflex.sensors.work.transcripts.lines import WHOLE_LINE_BYTES, opened, parse
 from nervous.reflex.sensors.work.transcripts.processes import start_ticks
-from nervous.reflex.sensors.work.transcripts.records import WHOLE_LINE_BYTES, parse
 
 RETRY_VARIABLE = "CLAUDE_CODE_RETRY_WATCHDOG"
 

@@ -4,12 +4,12 @@ import os
 import zlib
 from typing import Any, NamedTuple
 
-from nervous.reflex.core.reading import Turn
-from nervous.reflex.sensors.work.transcripts.events import REPLIES, Call, Kind
+from nervous.reflex.core.reading import Turn, Work
+from nervous.reflex.sensors.work.transcripts.events import REPLIES, Call, Event, Kind
 from nervous.reflex.sensors.work.transcripts.lines import Source, opened
-from nervous.reflex.sensors.work.transcripts.loops import Recent, is_repeat
+from nervous.reflex.sensors.work.transcripts.results import Ended, Totals, count
 from nervous.reflex.sensors.work.transcripts.scan import LIMIT_LINES, Head, read_head, scan
-from nervous.reflex.sensors.work.transcripts.turns import TurnState, advance
+from nervous.reflex.sensors.work.transcripts.turns import Recent, TurnState, advance, is_repeat
 
 
 class Cursor(NamedTuple):
@@ -20,6 +20,7 @@ class Cursor(NamedTuple):
     headless: bool
     head: Head
     state: TurnState
+    totals: Totals
 
     @property
     def inode(self) -> int:
@@ -30,28 +31,28 @@ class Cursor(NamedTuple):
         calls = [list(call) for call in state.calls]
         turn = [str(state.phase), calls, state.retry_at, state.at, state.error, str(state.marker), state.bare]
         turn += [state.request_within_s, [list(pair) for pair in state.recent.finished], state.recent.repeated]
-        return [list(self.version), self.offset, self.checksum, self.written_at, self.headless, list(self.head), turn]
+        place = [list(self.version), self.offset, self.checksum, self.written_at]
+        return [*place, self.headless, list(self.head), turn, [*self.totals[:-1], list(self.totals.returned)]]
 
     @classmethod
     def from_json(cls, saved: Any) -> "Cursor":
         """Raises TypeError or ValueError for what `to_json` did not give."""
-        version, offset, checksum, written_at, headless, head, turn = saved
-        phase, calls, retry_at, at, error, marker, bare, *added = turn
-        request_within_s, finished, repeated = added or (0, (), "")  # release 1 saved none of these
+        version, offset, checksum, written_at, headless, head, turn, (*counts, returned) = saved
+        phase, calls, retry_at, at, error, marker, bare, request_within_s, finished, repeated = turn
         retry_at = None if retry_at is None else float(retry_at)
         state = TurnState(Turn(phase), tuple(Call(*call) for call in calls), retry_at, float(at), error, marker, bare)
         recent = Recent(tuple((call, result) for call, result in finished), repeated)
         state = state._replace(request_within_s=float(request_within_s), recent=recent)
-        return cls(tuple(version), int(offset), checksum, float(written_at), headless, Head(*head), state)
+        totals = Totals(*counts)._replace(returned=tuple(returned))
+        return cls(tuple(version), int(offset), checksum, float(written_at), headless, Head(*head), state, totals)
 
 
 class Progress(NamedTuple):
     """What was written since the last look."""
 
     replied_at: float | None = None
-    error: str = ""
-    error_at: float = 0.0
     advanced: bool = False  # some reply was more than a repeat of an earlier tool call
+    ended: tuple[Ended, ...] = ()
 
 
 def version_of(status: os.stat_result) -> tuple[int, ...]:
@@ -71,34 +72,45 @@ def follow(path: str, cursor: Cursor | None = None, not_before: float = 0.0) -> 
         first = max(source.start, cursor.offset if cursor else 0)
         found = scan(source, first, head, least_events=LIMIT_LINES if cursor else 2)
         head = head._replace(format=head.format or found.format, began_at=min(head.began_at or written_at, written_at))
-        state = cursor.state if cursor and found.complete and cursor.head.format else TurnState()
-        if cursor and not found.complete:
-            state = state._replace(recent=cursor.state.recent)  # a loop may write more than we read in one look
-        progress = Progress()
-        for event in found.events:
-            at = min(written_at, written_at if event.at is None else event.at)
-            if cursor:
-                # Timestamps go backwards. A back-off that we see arrive is timed so as never to end early.
-                at = written_at if event.kind is Kind.RETRY else max(at, not_before)
-            before, state = state, advance(state, event, at)
-            if before.error and (event.kind in REPLIES or event.kind is Kind.RESUME):
-                progress = progress._replace(error="")  # the agent has retried by itself
-            if event.kind in REPLIES:
-                advanced = progress.advanced or not is_repeat(event, state.recent)
-                progress = progress._replace(replied_at=at, advanced=advanced)
-            if _failed(state) and not _failed(before):
-                progress = progress._replace(error=state.error, error_at=at)
+        state = _resumed(cursor, complete=found.complete)
+        timed = [(event, _time_of(event, written_at, not_before if cursor else None)) for event in found.events]
+        state, totals, progress = _play(timed, state, cursor.totals if cursor else Totals())
         unrecognised = not head.format and (found.has_lines or (cursor and cursor.state.phase is Turn.UNKNOWN))
         if unrecognised or not (found.complete or found.settled or state.calls):
             state = TurnState(Turn.UNKNOWN, at=written_at if head.format else 0.0)
         headless = bool(cursor and cursor.headless) if found.headless is None else found.headless
         checksum = _checksum(source, found.offset)
-        return Cursor(version_of(source.status), found.offset, checksum, written_at, headless, head, state), progress
+        version = version_of(source.status)
+        return Cursor(version, found.offset, checksum, written_at, headless, head, state, totals), progress
 
 
-def _failed(state: TurnState) -> bool:
-    """Whether the turn has ended in an error that is known to be final."""
-    return bool(state.error) and not state.request_within_s
+def _resumed(cursor: Cursor | None, *, complete: bool) -> TurnState:
+    if cursor and not complete:
+        return TurnState(recent=cursor.state.recent)  # a loop may write more than we read in one look
+    return cursor.state if cursor and cursor.head.format else TurnState()
+
+
+def _time_of(event: Event, written_at: float, not_before: float | None) -> float:
+    """`not_before` is given for a record that we have seen arrive."""
+    at = min(written_at, written_at if event.at is None else event.at)
+    if not_before is None:
+        return at
+    # Timestamps go backwards. A back-off is timed so as never to end early.
+    return written_at if event.kind is Kind.RETRY else max(at, not_before)
+
+
+def _play(events: list[tuple[Event, float]], state: TurnState, totals: Totals) -> tuple[TurnState, Totals, Progress]:
+    replied_at, advanced = None, False
+    ended: list[Ended] = []
+    for event, at in events:
+        before, state = state, advance(state, event, at)
+        if event.kind is Kind.RESUME and ended and ended[-1].result.error:  # the agent has retried by itself
+            ended[-1] = ended[-1]._replace(result=ended[-1].result._replace(work=Work.CALL))
+        if event.kind in REPLIES:
+            replied_at, advanced = at, advanced or not is_repeat(event, state.recent)
+        totals, results = count(totals, before, state, event, at)
+        ended += [Ended(at, result) for result in results]
+    return state, totals, Progress(replied_at, advanced, tuple(ended))
 
 
 def _continues(source: Source, cursor: Cursor) -> bool:

@@ -26,12 +26,17 @@ class Kind(StrEnum):
     RETRY = "back-off"
     RESUME = "retry"  # reopens a turn that has just ended in an error
     ASIDE = "subagent reply"  # life, but not this conversation's turn
+    USAGE = "usage"  # the tokens of a call, where they have a record of their own
     DAMAGED = "damaged record"
 
 
 REPLIES = frozenset({Kind.PARTIAL, Kind.TEXT, Kind.CALL, Kind.RESULT, Kind.ANSWER, Kind.ASIDE})
 # After one of these, nothing earlier in the file matters.
 BOUNDARIES = frozenset({Kind.PROMPT, Kind.BEGIN, Kind.ANSWER, Kind.END, Kind.FINISH})
+_TOKEN_KEYS = (
+    *("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens"),
+    *("cache_creation_input_tokens", "cache_read_input_tokens"),
+)
 
 
 class Call(NamedTuple):
@@ -49,6 +54,9 @@ class Event(NamedTuple):
     retry_in_s: float = 0.0
     at: float | None = None
     request_within_s: float = 0.0  # see TurnState
+    status: int | None = None  # of HTTP, with an error or a back-off
+    tokens: int = 0  # in and out
+    message: str = ""  # the id of the model's message, where several records repeat its tokens
 
 
 # Records are other programs' output, so any field may be missing or of any type.
@@ -66,6 +74,13 @@ def number(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float) or abs(value) > 1e20 or math.isnan(value):
         return None
     return float(value)
+
+
+def tokens_of(usage: object) -> int:
+    """In and out, with those read from a cache, under each provider's names."""
+    fields = mapping(usage)
+    total = number(fields.get("total_tokens", fields.get("totalTokens")))
+    return max(0, int(total or sum(number(fields.get(key)) or 0 for key in _TOKEN_KEYS)))
 
 
 def call(identifier: object, name: object, arguments: object, asking: frozenset[str] = frozenset()) -> Call:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from nervous.reflex.sensors.work.transcripts.events import BOUNDARIES, Event, Kind, mapping, string, text_of
 from nervous.reflex.sensors.work.transcripts.formats import claude_code, interpret, time_of
-from nervous.reflex.sensors.work.transcripts.lines import Source
-from nervous.reflex.sensors.work.transcripts.records import WHOLE_LINE_BYTES, parse, read_record
+from nervous.reflex.sensors.work.transcripts.lines import WHOLE_LINE_BYTES, Source, parse, read_record
 
 # Past the usual budget we go on only while the turn is still in doubt, and never past the limits.
 USUAL_BYTES = 1024 * 1024

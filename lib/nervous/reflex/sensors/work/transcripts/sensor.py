@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from nervous.common.host import cwd_of
 from nervous.common.text import one_line
-from nervous.reflex.core.reading import Turn
+from nervous.reflex.core.reading import OpenTurn, Result, Tool, Turn, Work
 from nervous.reflex.sensors.sockets.table import SocketTable
-from nervous.reflex.sensors.work.transcripts import follow_up, processes
+from nervous.reflex.sensors.work.transcripts import processes, results
 from nervous.reflex.sensors.work.transcripts.choice import (
     AmbiguousError,
     History,
@@ -24,19 +24,23 @@ from nervous.reflex.sensors.work.transcripts.claude_sessions import (
     own_session,
     sessions_folder,
 )
-from nervous.reflex.sensors.work.transcripts.codex_server import shared_server_problem
 from nervous.reflex.sensors.work.transcripts.cursor import Cursor, Progress, follow
-from nervous.reflex.sensors.work.transcripts.folder import Folder
+from nervous.reflex.sensors.work.transcripts.folder import Folder, split_pattern
 from nervous.reflex.sensors.work.transcripts.formats import codex
-from nervous.reflex.sensors.work.transcripts.listing import split_pattern
-from nervous.reflex.sensors.work.transcripts.retries import retry_doubt, traffic
-from nervous.reflex.sensors.work.transcripts.standing import doubt_of, turn_of
+from nervous.reflex.sensors.work.transcripts.processes import shared_server_problem
+from nervous.reflex.sensors.work.transcripts.results import Ended
+from nervous.reflex.sensors.work.transcripts.runs import Runs
+from nervous.reflex.sensors.work.transcripts.standing import Verdict, doubt_of, follow_up, retry_doubt, traffic, turn_of
 from nervous.reflex.sensors.work.transcripts.turns import TurnState
 
-SAVED_FORMAT = 1
+SAVED_FORMAT = 2
 MOST_CANDIDATES = 8
 # File times come from a coarser clock than a process's start.
 _FILE_CLOCK_S = 0.02
+# A reply's text may be recorded this long before its tool call, and the turn looks finished in between.
+_BETWEEN_BLOCKS_S = 60
+# Older records were written while we were not looking, and their tokens would all fall into one moment of a budget.
+_FRESH_TOKENS_S = 300
 
 
 class TranscriptReading(NamedTuple):
@@ -44,11 +48,13 @@ class TranscriptReading(NamedTuple):
     replied: bool = False  # a new model message or tool result since the last read
     may_be_prompt: bool = False  # a prompt, or some other wait that is not recorded: page, and never kill
     failure: str | None = None  # why the turn cannot be measured, with the fix
-    api_error: str | None = None  # on the one read that first sees a turn end in it
+    api_error: None = None
     path: str | None = None
     doubt: str | None = None  # with `may_be_prompt`: what the silence may be, other than a hang
     advanced: bool = False  # with `replied`: it did more than repeat a tool call with the same arguments and result
     loop: str = ""  # while it does repeat one: a phrase that says so
+    tool: Tool | None = None
+    open_turn: OpenTurn | None = None
 
 
 class _Look(NamedTuple):
@@ -66,8 +72,10 @@ class TranscriptSensor:
     def __init__(self, pattern: str, saved: object, *, follow: bool) -> None:
         """`saved` is what `save` gave, or None. `follow` is for a sensor that lives on, and so can use file events."""
         self._pattern = pattern
-        self._root, parts = split_pattern(pattern)
-        self._folder = Folder(self._root, parts, follow=follow) if parts else None
+        self._root, self._parts = split_pattern(pattern)
+        self._folder = Folder(self._root, self._parts, follow=follow) if self._parts else None
+        self._runs = Runs(self._root, self._parts)
+        self._ended: list[Ended] = []  # and not yet taken
         self._cursors: dict[str, Cursor] = {}
         self._dormant: dict[str, Cursor] = {}  # predecessors' files, as they stood before this process wrote to them
         self._first_names: dict[int, str] = {}  # by inode, of the files that we have followed
@@ -99,7 +107,8 @@ class TranscriptSensor:
             folder = next(filter(None, map(sessions_folder, [*written, self._pattern])), None)
             session = own_session(folder, pids, started_at) if folder else None
             strangers = other_sessions(folder, pids) if folder and self._folder and written else []
-            path, progress = self._catch_up(written, _Look(pids, session, strangers, same_process, since, now))
+            look = _Look(pids, session, strangers, same_process, since, now)
+            path, progress = self._catch_up(written, look)
         except OSError as error:
             where, why = error.filename or self._pattern, error.strerror or error
             return _failed(f"cannot read the transcript {where}: {why}. Check `transcript` and the file's permissions.")
@@ -109,27 +118,45 @@ class TranscriptSensor:
                 "Give it a folder of its own, or narrow `transcript` to its file."
             )
         self._path = path or self._path
+        told = self._judge(path, progress, look, has_terminal, sockets or SocketTable())
+        replied = not (first_read or told.failure) and (progress.replied_at or 0) >= since
+        return told._replace(replied=replied, advanced=replied and progress.advanced)
+
+    def take_results(self, *, job: bool, now: float) -> tuple[Result, ...]:
+        """The work that has ended since they were last taken. A job's are read whether or not it is running."""
+        ended, self._ended = self._runs.read(now) if job else self._ended, []
+        fresh_at = now - _FRESH_TOKENS_S
+        return results.merged(result if at >= fresh_at else result._replace(tokens=None) for at, result in ended)
+
+    def _judge(
+        self, path: str | None, progress: Progress, look: _Look, has_terminal: bool, sockets: SocketTable
+    ) -> TranscriptReading:
         cursor = self._cursors[path] if path else None
-        turn = turn_of(cursor, session, since, now)
-        if problem := self._problem(path, turn, pids, session):
+        turn, doubt = turn_of(cursor, look.session, look.since, look.now), None
+        if problem := self._problem(path, turn, look.pids, look.session):
             return _failed(problem, path)
-        sockets, doubt = sockets or SocketTable(), None
-        state = cursor.state if cursor and cursor.state.at >= since else TurnState()
+        if cursor is None:
+            return TranscriptReading(turn)
+        state = cursor.state if cursor.state.at >= look.since else TurnState()
+        ended = [each for each in progress.ended if each.at >= look.since]
         if state.request_within_s and not state.calls:
-            turn, doubt = _by_sockets(state, turn, pids, sockets, now)
-            if state.error and turn is Turn.DONE:
-                progress = progress._replace(error=state.error, error_at=state.at)
-        api_error = None
-        if progress.error and progress.error_at >= since and progress.error_at != self._error_at:
-            api_error, self._error_at = one_line(progress.error, 300), progress.error_at
-        if cursor and turn is Turn.AWAITING_MODEL:
-            doubt = doubt or doubt_of(cursor, session, has_terminal)
-            doubt = doubt or retry_doubt(pids, sockets, now - cursor.state.at)
-        replied = not first_read and progress.replied_at is not None and progress.replied_at >= since
-        tool = one_line(state.recent.repeated) if turn is not Turn.DONE else ""
-        loop = tool and f"it keeps calling `{tool}` with the same arguments, and getting the same result"
-        advanced = replied and progress.advanced
-        return TranscriptReading(turn, replied, doubt is not None, None, api_error, path, doubt, advanced, loop)
+            turn, doubt = _by_sockets(state, turn, look.pids, sockets, look.now)
+            if state.error and turn is Turn.DONE:  # the retry never came
+                ended.append(Ended(state.at, results.failure(Work.TURN, state.error)))
+        self._keep(ended)
+        if turn is Turn.AWAITING_MODEL:
+            doubt = doubt or doubt_of(cursor, look.session, has_terminal)
+            doubt = doubt or retry_doubt(look.pids, sockets, look.now - cursor.state.at)
+        told = TranscriptReading(turn, may_be_prompt=doubt is not None, path=path, doubt=doubt)
+        return _with_progress(told, cursor, state, look.now)
+
+    def _keep(self, ended: list[Ended]) -> None:
+        """Less what was told up to the last failed turn, which a file that is read afresh would tell again."""
+        failed = [index for index, each in enumerate(ended) if each.result.error and each.result.work is Work.TURN]
+        told = next((index + 1 for index in reversed(failed) if ended[index].at == self._error_at), 0)
+        self._ended += ended[told:]
+        if failed:
+            self._error_at = ended[failed[-1]].at
 
     def save(self) -> object:
         return {
@@ -140,6 +167,7 @@ class TranscriptSensor:
             "foreign": list(self._foreign),
             "cursors": {path: cursor.to_json() for path, cursor in sorted(self._cursors.items())},
             "dormant": {path: cursor.to_json() for path, cursor in sorted(self._dormant.items())},
+            "runs": self._runs.save(),
             "first_names": [list(pair) for pair in self._first_names.items()],
         }
 
@@ -154,8 +182,9 @@ class TranscriptSensor:
             started_at, first_look_at, error_at = map(float, saved["times"])
             self._path, self._foreign, self._cursors = saved["path"], list(saved["foreign"]), cursors
             self._started_at, self._first_look_at, self._error_at = started_at, first_look_at, error_at
-            self._dormant = {path: Cursor.from_json(cursor) for path, cursor in saved.get("dormant", {}).items()}
-            self._first_names = {int(inode): str(path) for inode, path in saved.get("first_names", [])}
+            self._dormant = {path: Cursor.from_json(cursor) for path, cursor in saved["dormant"].items()}
+            self._first_names = {int(inode): str(path) for inode, path in saved["first_names"]}
+            self._runs = Runs(self._root, self._parts, saved["runs"])
 
     def _mark_earlier_files(self) -> None:
         """Without timestamps, one line added to a predecessor's file would make its open turn look like a new one."""
@@ -204,9 +233,8 @@ class TranscriptSensor:
         if self._path in followed and self._path != chosen:
             # The daemon has moved to a new file: what it last wrote in the old one still counts.
             last = followed[self._path][1]
-            progress = (progress if progress.error else last)._replace(
-                replied_at=progress.replied_at or last.replied_at, advanced=progress.advanced or last.advanced
-            )
+            replied_at, advanced = progress.replied_at or last.replied_at, progress.advanced or last.advanced
+            progress = Progress(replied_at, advanced, last.ended + progress.ended)
         return chosen, progress
 
     def _candidates(self, written: dict[str, float], look: _Look) -> tuple[list[str], bool]:
@@ -241,13 +269,23 @@ class TranscriptSensor:
         return shared_server_problem(pids, path) if name == codex.NAME and turn is Turn.AWAITING_MODEL else None
 
 
-def _by_sockets(
-    state: TurnState, recorded: Turn, pids: Collection[int], sockets: SocketTable, now: float
-) -> follow_up.Verdict:
+def _with_progress(told: TranscriptReading, cursor: Cursor, state: TurnState, now: float) -> TranscriptReading:
+    totals = cursor.totals
+    open_turn = OpenTurn(str(totals.turn_at), totals.turn_tokens or None)
+    if told.turn is Turn.DONE:
+        # The record of a turn's tool calls is kept until something says that the turn is over.
+        between_blocks = bool(state.recent.finished) and now - state.at < _BETWEEN_BLOCKS_S
+        return told._replace(open_turn=open_turn if between_blocks else None)
+    repeated = one_line(state.recent.repeated)
+    loop = repeated and f"it keeps calling `{repeated}` with the same arguments, and getting the same result"
+    return told._replace(loop=loop, tool=results.awaited(state, totals, cursor.head.format), open_turn=open_turn)
+
+
+def _by_sockets(state: TurnState, recorded: Turn, pids: Collection[int], sockets: SocketTable, now: float) -> Verdict:
     """The turn, where the records leave it open whether it goes on. Only pi's own code ends one without a record."""
     in_question = state.phase is Turn.DONE or any(map(processes.may_run_pi, pids))
     connections = traffic(pids, sockets) if in_question else None
-    return follow_up.Verdict(recorded) if connections is None else follow_up.judge(state, connections, now - state.at)
+    return Verdict(recorded) if connections is None else follow_up(state, connections, now - state.at)
 
 
 def _without_subagents(cursors: dict[str, Cursor]) -> dict[str, Cursor]:

@@ -1,6 +1,15 @@
 """The four formats. Each module has NAME, `recognises(record)` and `event(record)`, which is None for bookkeeping."""
 
-from nervous.reflex.sensors.work.transcripts.events import REPLIES, Event, Kind, Record, epoch_s
+from nervous.reflex.sensors.work.transcripts.events import (
+    REPLIES,
+    Event,
+    Kind,
+    Record,
+    epoch_s,
+    mapping,
+    string,
+    tokens_of,
+)
 from nervous.reflex.sensors.work.transcripts.formats import claude_code, codex, openai, pi
 
 _FORMATS = (codex, pi, claude_code, openai)
@@ -19,5 +28,9 @@ def interpret(record: Record, known: str | None, *, subagent: bool) -> tuple[str
             event: Event | None = module.event(record)
             if event and record.get("isSidechain") is True and not subagent:
                 event = Event(Kind.ASIDE, event.text) if event.kind in REPLIES else None
+            if event and event.kind in REPLIES:
+                message = mapping(record.get("message"))
+                usage = record.get("usage") or message.get("usage")
+                event = event._replace(tokens=tokens_of(usage), message=string(message.get("id"), 64))
             return module.NAME, event and event._replace(at=time_of(record))
     return None, None

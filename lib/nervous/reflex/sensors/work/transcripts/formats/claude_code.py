@@ -84,7 +84,8 @@ def _assistant(record: Record, message: Record) -> Event:
     content, stop = message.get("content"), message.get("stop_reason")
     text = text_of(content)
     if record.get("isApiErrorMessage"):
-        return Event(Kind.END, error=text or string(record.get("error")) or "API error")
+        error = text or string(record.get("error")) or "API error"
+        return Event(Kind.END, error=error, status=_status(record.get("apiErrorStatus")))
     if uses := blocks(content, "tool_use"):
         calls = tuple(call(use.get("id"), use.get("name"), use.get("input"), _ASKING_TOOLS) for use in uses)
         return Event(Kind.CALL, text, calls)
@@ -105,6 +106,12 @@ def _system(record: Record) -> Event | None:
         case "compact_boundary" if mapping(record.get("compactMetadata")).get("trigger") == "manual":
             return Event(Kind.END, "compacted")
         case "api_error" if (retry_in_ms := number(record.get("retryInMs"))) is not None:
-            status = number(mapping(record.get("error")).get("status"))
-            return Event(Kind.RETRY, f"HTTP {status:.0f}" if status else "", retry_in_s=retry_in_ms / 1000)
+            error = mapping(record.get("error"))
+            status = _status(error.get("status"))
+            said = " ".join(filter(None, (status and f"HTTP {status}", string(error.get("type"), 64))))
+            return Event(Kind.RETRY, said, retry_in_s=retry_in_ms / 1000, status=status)
     return None
+
+
+def _status(value: object) -> int | None:
+    return int(number(value) or 0) or None

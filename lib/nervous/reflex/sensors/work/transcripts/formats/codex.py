@@ -1,6 +1,6 @@
 """Codex: ~/.codex/sessions/YEAR/MONTH/DAY/rollout-*.jsonl. Markers enclose each turn, except in early versions."""
 
-from nervous.reflex.sensors.work.transcripts.events import Event, Kind, Record, mapping, string, text_of
+from nervous.reflex.sensors.work.transcripts.events import Event, Kind, Record, mapping, string, text_of, tokens_of
 from nervous.reflex.sensors.work.transcripts.formats.openai import tool_item
 
 NAME = "codex"
@@ -25,6 +25,10 @@ def event(record: Record) -> Event | None:
             error = payload.get("error")
             said = string(error) or string(mapping(error).get("message")) or "API error"
             return Event(Kind.FINISH, error=said if error else "")
+        case "event_msg", "token_count" if info := mapping(payload.get("info")):
+            # The record is repeated when only the rate limits change, and then the running total is the same.
+            total = tokens_of(info.get("total_token_usage"))
+            return Event(Kind.USAGE, tokens=tokens_of(info.get("last_token_usage")), message=str(total))
         case "event_msg", "turn_aborted":
             return Event(Kind.FINISH, string(payload.get("reason")))
         case "event_msg", "error":
