@@ -11,6 +11,7 @@ from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Failure, Instance, Presence, Reading, Reply, Sensor, Turn
 from nervous.reflex.core.signs import MEASURES, Sign
 from nervous.reflex.sensors.errors import SensorError
+from nervous.reflex.sensors.exits import ExitLog
 from nervous.reflex.sensors.look import Look, SignSensor
 from nervous.reflex.sensors.memory import tree_memory_bytes
 from nervous.reflex.sensors.process import locator_for
@@ -69,6 +70,7 @@ class DaemonSensor:
             from nervous.reflex.sensors.relay import sensor as relay
 
             self.relay = relay.RelaySensor(home, daemon.name, (saved or {}).get("relay"))
+        self.exits = ExitLog(home, daemon.name, (saved or {}).get("exits")) if daemon.job else None
         self.probes: list[ProbeSensor] = []
         self.transcript: TranscriptSensor | None = None
         queues = iter(kept.get("queues", ()))
@@ -110,6 +112,7 @@ class DaemonSensor:
             **{sign.value: sensor.save() for sign, sensor in self.signs.items()},
             "calls": self.calls and self.calls.save(),
             "relay": self.relay and self.relay.save(),
+            "exits": self.exits and self.exits.save(),
             "queues": [queue.save() for queue in self.queues],
             "transcript": self.transcript and self.transcript.save(),
         }
@@ -140,6 +143,8 @@ class DaemonSensor:
                 parts.append(self.calls.read(self.tree.members, sockets))
             except (SensorError, OSError) as error:
                 parts.append(_Blind((_failure(Sensor.CALLS, "its model calls", error),)))
+        if self.exits is not None:
+            parts.append(self.exits.read())
         if self.relay is not None:
             parts.append(self.relay.read(instance, sockets))
             self.tree.changed |= self.relay.changed  # saved, so that a killed `watch` does not count a result twice

@@ -150,7 +150,6 @@ class Supervisor:
         if self._timer_period_s is not None and self._last and self._last.runner == "watch":
             yield from self.heartbeat.takeover(last_cycle)
         yield from Announcer(self.recorder.store, fleet.rules, decision.memory, snapshots, fleet).tell(decision.actions)
-        yield from self.page_groups.signals.due(decision, fleet.rules.policies, self._last_output)
 
     def _last_output(self, name: str) -> str:
         return ""
