@@ -1,9 +1,9 @@
-about: An answered call leaves its connection in the event loop, as aiohttp does. It is cut quietly, with no page or kill.
+about: A quiet connection in an event loop may be idle, or a stalled reply. It is never cut, and is UNKNOWN at its deadline.
 source: written
 settings: {model: true}
 timeline:
-  - {at: 0s, request: once, waiter: polled, tokens: every 200ms, cut: moves_on, expect: WORKING}
+  - {at: 0s, request: once, waiter: polled, tokens: every 200ms, expect: WORKING}
   - {at: 10s, tokens: never}
   - {at: 15s, expect: IDLE}
-  - {at: 7m10s, actions: [snapshot, cut]}
+  - {at: 7m10s, expect: UNKNOWN, actions: [signal unwatched]}
   - {at: 1h}

@@ -5,4 +5,4 @@ timeline:
   - {at: 0s, request: once, waiter: polled, expect: WORKING}
   - {at: 5s, expect: WAITING}
   - {at: 7m, expect: FROZEN, actions: [snapshot, cut]}
-  - {at: 7m5s, expect: WORKING, actions: [cut_verified retried]}
+  - {at: 7m5s, expect: WORKING, actions: [cut_verified new_request]}

@@ -5,4 +5,4 @@ timeline:
   - {at: 0s, request: once, expect: healthy}
   - {at: 7m, expect: FROZEN, actions: [snapshot, would_cut, page]}
   - {at: 20m, mode: armed, actions: [snapshot, cut]}
-  - {at: 20m5s, expect: WORKING, actions: [cut_verified retried]}
+  - {at: 20m5s, expect: WORKING, actions: [cut_verified new_request]}

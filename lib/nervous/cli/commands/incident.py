@@ -8,7 +8,9 @@ from nervous.common.home import Home
 from nervous.common.times import format_time
 from nervous.reflex.core.policy import HEALTHY
 from nervous.reflex.snapshot.render import render
-from nervous.reflex.store import audit, format_entry, incidents
+from nervous.reflex.store import account, audit, format_entry, incidents
+from nervous.reflex.store.account import Account
+from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.incidents import Incident
 
@@ -26,12 +28,12 @@ def list_incidents(daemon: str | None, unreviewed: bool, as_json: bool) -> None:
     """List the incidents, oldest first."""
     with Store.read(Home.existing()) as store:
         found = [each for each in incidents.find(store, daemon=daemon) if each.needs_review or not unreviewed][::-1]
-    if as_json:
-        print_json({"incidents": [each.as_json() for each in found]})
-    elif found:
-        print_incidents(found)
-    else:
-        say("There are no such incidents." if daemon or unreviewed else "There have been no incidents.")
+        if as_json:
+            print_json({"incidents": [each.as_json() | account.of(store, each).as_json() for each in found]})
+        elif found:
+            print_incidents(found, store)
+        else:
+            say("There are no such incidents." if daemon or unreviewed else "There have been no incidents.")
 
 
 @command.command()
@@ -42,22 +44,15 @@ def show(number: int, as_json: bool) -> None:
     with Store.read(Home.existing()) as store, store.view():
         incident = incidents.get(store, number)
         entries = list(audit.entries(store, incident=number))
-        fingerprint = incident.fingerprint
+        told, fingerprint = account.tell(incident, entries), incident.fingerprint
         alike = [each.id for each in incidents.find(store, fingerprint=fingerprint or "") if each.id != number]
         known = incidents.known_hang(store, fingerprint or "")
     if as_json:
         lesson = known and {"id": known.lesson_id, "text": known.lesson}
         story = {"entries": [entry.as_json() for entry in entries], "same_fingerprint": alike, "lesson": lesson}
-        print_json(incident.as_json() | story)
+        print_json(incident.as_json() | told.as_json() | story)
         return
-    what = "had a quiet connection to its model" if incident.state in HEALTHY else f"was {incident.state}"
-    what = "was restarted on request" if incident.requested else what
-    say(f"Incident {number}: {incident.daemon} {what}: {incident.evidence}.\n")
-    rows = [(each.time, each.kind, format_entry.gist(each.kind, each.data)) for each in entries]
-    print_table(("TIME", "KIND", "WHAT"), rows)
-    snapshot = next((each.data.get("snapshot") for each in entries if each.seq == incident.snapshot_seq), None)
-    if snapshot and "cause" in snapshot:
-        say("\n" + "\n".join(render(snapshot)))
+    _print_story(incident, told, entries)
     if alike:
         say(f"\nThe same fingerprint: incident {', '.join(map(str, alike[:20]))}.")
     if known:
@@ -67,7 +62,20 @@ def show(number: int, as_json: bool) -> None:
         say(f"\nWould {remedy} have been right? Run `nervous review {number} right` (or `wrong`).")
 
 
-def print_incidents(found: Sequence[Incident]) -> None:
+def _print_story(incident: Incident, told: Account, entries: Sequence[Entry]) -> None:
+    what = "had a quiet connection to its model" if told.state in HEALTHY else f"was {told.state}"
+    what = "was restarted on request" if incident.requested else what
+    snapshot = next((each.data.get("snapshot") for each in entries if each.seq == told.snapshot_seq), None) or {}
+    say(f"Incident {incident.id}: {incident.daemon} {what}: {snapshot.get('reason') or incident.evidence}.")
+    say(f"{told.story}\n")
+    rows = [(each.time, each.kind, format_entry.gist(each.kind, each.data)) for each in entries]
+    print_table(("TIME", "KIND", "WHAT"), rows)
+    if "cause" in snapshot:
+        say("\n" + "\n".join(render(snapshot)))
+
+
+def print_incidents(found: Sequence[Incident], store: Store | None = None) -> None:
+    """With a store, it says what became of each one's work."""
     rows = [
         (
             each.id,
@@ -76,9 +84,10 @@ def print_incidents(found: Sequence[Incident]) -> None:
             each.state,
             each.action or "-",
             each.outcome or "open",
+            fate.words if store and (fate := account.of(store, each).fate) else "-",
             each.review or ("needed" if each.needs_review else "-"),
             each.cause or each.evidence,
         )
         for each in found
     ]
-    print_table(("INCIDENT", "OPENED", "DAEMON", "STATE", "ACTION", "OUTCOME", "REVIEW", "CAUSE"), rows)
+    print_table(("INCIDENT", "OPENED", "DAEMON", "STATE", "ACTION", "OUTCOME", "WORK", "REVIEW", "CAUSE"), rows)

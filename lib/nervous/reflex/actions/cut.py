@@ -1,13 +1,14 @@
-"""End a hung model call by shutting down its socket. The process lives on, and its own retry logic takes over."""
+"""End a hung model call, in the relay or by shutting down its socket. The process lives on, and may retry."""
 
 import errno
 import os
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from nervous.common.home import Home
 from nervous.reflex.actions.gate import Closed, Gate, objection
-from nervous.reflex.core import calls, describe, last_look
+from nervous.reflex.core import aftermath, calls, describe, last_look
 from nervous.reflex.core.calls import Call
 from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import Policy
@@ -24,7 +25,7 @@ from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import STORE_ERRORS, Store
 
-# The SDKs retry after half a second, and OpenClaw after three. A request that comes later may well be new work.
+# The SDKs retry after half a second, and OpenClaw after three. Later requests show in the readings.
 RETRY_WATCH_S = 4.5
 _POLL_S = 0.04
 _NO_DESCRIPTOR = 2**31 - 1
@@ -53,78 +54,97 @@ def _explain(error: OSError) -> str:
 class Cutter:
     """`sensor` is a copy of the daemon's call sensor as it stood at the decision, so that this thread can use it."""
 
-    def __init__(self, home: Home, name: str, policy: Policy, memory: Memory, sensor: CallSensor, tree: Tree) -> None:
-        self.home, self.name, self.policy, self.memory, self.sensor, self.tree = (
-            home,
-            name,
-            policy,
-            memory,
-            sensor,
-            tree,
-        )
-        self.table = ProcessTable()
+    def __init__(
+        self, home: Home, name: str, policy: Policy, memory: Memory, sensor: CallSensor | None, tree: Tree
+    ) -> None:
+        self.home, self.name, self.policy, self.memory = home, name, policy, memory
+        self.sensor, self.tree, self.table = sensor, tree, ProcessTable()
+        self._made: set[int] = set()
         self._sockets: SocketTable | None = None
         self._decided_at_s = time.monotonic()
         self._close_watch = CloseWatch(every_s=0.002)
 
     def run(self, chosen: tuple[Call, ...]) -> Report:
-        self._close_watch.watch({self.name: tuple(self.tree.members)})
+        on_sockets = tuple(call for call in chosen if not call.relayed)
+        report = Report(Outcome.SPARED, detail="at the last look the call had moved or ended; nothing was cut")
+        retried = False
         try:
             with Store.open(self.home) as store:
-                self._cut(store, chosen)
-            return Report(Outcome.CUT_RETRIED if self._retries(chosen) else Outcome.CUT_RAN)
+                gate = Gate(self.home.stop, lambda: objection(store, self.name))
+                for call in chosen:
+                    if call.relayed:
+                        self._cut_in_relay(store, gate, call)
+                retried = bool(on_sockets) and self._cut_sockets(store, gate, on_sockets) and self._sends_a_request()
         except Closed as closed:
-            return Report(Outcome.SPARED, detail=f"{closed}; nothing was cut")
+            report = Report(Outcome.SPARED, detail=f"{closed}; nothing was cut")
         except (SensorError, *STORE_ERRORS) as error:
-            return Report(Outcome.CUT_FAILED, detail=_explain(error) if isinstance(error, OSError) else str(error))
+            report = Report(Outcome.CUT_FAILED, detail=_explain(error) if isinstance(error, OSError) else str(error))
         finally:
             self._close_watch.watch({})
+        if not self._made:
+            return report
+        spared = tuple(call.id for call in chosen if call.id not in self._made)
+        return Report(Outcome.CUT_RETRIED if retried else Outcome.CUT_RAN, spared=spared)
 
-    def _cut(self, store: Store, chosen: tuple[Call, ...]) -> None:
-        gate = Gate(self.home.stop, lambda: objection(store, self.name))
+    def _cut_in_relay(self, store: Store, gate: Gate, call: Call) -> None:
+        """The relay takes the last look itself."""
+        from nervous.reflex.actions import relay
+
+        gate.check()
+        pid = self.memory.reading.instance and self.memory.reading.instance.pid
+        with self._on_record(store, call, pid):
+            if relay.cut(self.home, self.name, call.id, call.stalled_s, self.memory.case.incident):
+                self._made.add(call.id)
+
+    def _cut_sockets(self, store: Store, gate: Gate, chosen: tuple[Call, ...]) -> bool:
+        assert self.sensor is not None
+        self._close_watch.watch({self.name: tuple(self.tree.members)})
         span_s = time.monotonic() - self._decided_at_s
-        still_hung = last_look.still_hung(self.policy, self.memory, chosen, self._look(), span_s)
         with ExitStack() as stack:
             taken = []
-            for call in still_hung:
+            for call in last_look.still_hung(self.policy, self.memory, chosen, self._look(), span_s):
                 pid, waiters = self.sensor.holder_of(call.id) or (0, None)
                 if waiters is not None and pid in self.tree.members:
                     owner = Instance(pid, self.tree.members[pid])
                     if socket := stack.enter_context(gate.take_socket(owner, waiters.held[call.id], call.id)):
                         taken.append((call, pid, socket))
-            if not taken:
-                raise Closed("at the last look the call had moved or ended")
             with store.transaction():
                 for call, pid, _ in taken:
-                    data = {"pid": pid, **describe.call_fields(call)}
-                    audit.append(store, "cut", self.name, self.memory.case.incident, data)
+                    stack.enter_context(self._on_record(store, call, pid))
             self._close_watch.take()  # what opened before the cut is no reaction to it
-            for _, _, socket in taken:
+            for call, _, socket in taken:
                 gate.cut(socket)
+                self._made.add(call.id)
+        return bool(taken)
 
-    def _retries(self, chosen: tuple[Call, ...]) -> bool:
-        """Whether it sends a request straight after the cut, as a client does when a call fails before any reply."""
-        sure = any(call.sure for call in chosen)
-        # For a likely call this answer alone decides on a page, so new work must not pass for a retry.
-        if not sure and (all(call.replied for call in chosen) or self._is_sending_anyway(chosen)):
-            return False
+    @contextmanager
+    def _on_record(self, store: Store, call: Call, pid: int | None) -> Iterator[None]:
+        """The entry comes first, so that no cut is untold if we die. One that is then not made is taken back."""
+        incident, request = self.memory.case.incident, aftermath.request_of(call, self.memory.reading)
+        data = {"pid": pid, **describe.call_fields(call), **({"request": request} if request else {})}
+        seq = audit.append(store, "cut", self.name, incident, data)
+        try:
+            yield
+        finally:
+            if call.id not in self._made:
+                with suppress(*STORE_ERRORS):
+                    audit.append(store, "spared", self.name, incident, {"of": seq, "reason": "that cut was not made"})
+
+    def _sends_a_request(self) -> bool:
+        """Whether it sends one straight after the cut. From outside, a retry looks like any other."""
+        assert self.sensor is not None
         deadline_s = time.monotonic() + RETRY_WATCH_S
         while time.monotonic() < deadline_s:
             time.sleep(_POLL_S)
-            # A retry that a local model answers at once has closed before the next look.
+            # A request that a local model answers at once has closed before the next look.
             opened = {netlink.far_end(ends) for ends in self._close_watch.take().get(self.name, ())}
             asked = any(seen.sent_bytes >= calls.REQUEST_BYTES for seen in self._look())
             if asked or not opened.isdisjoint(self.sensor.targets.model):
                 return True
         return False
 
-    def _is_sending_anyway(self, chosen: tuple[Call, ...]) -> bool:
-        """In a daemon that makes a request every few seconds, one more does not show that the cut one was in use."""
-        listed = self._sockets.by_inode() if self._sockets else {}
-        others = (listed.get(inode) for inode in self.sensor.connections.keys() - {call.id for call in chosen})
-        return any(each and (each.last_sent_ms or 0) < 1000 * RETRY_WATCH_S for each in others)
-
     def _look(self) -> tuple[CallReading, ...]:
+        assert self.sensor is not None
         self.table.refresh()
         self.tree.follow(self.table, None)
         self._sockets = SocketTable(earlier=self._sockets)

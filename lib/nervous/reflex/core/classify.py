@@ -1,8 +1,8 @@
 """From a reading to a state."""
 
-from nervous.reflex.core import laws
+from nervous.reflex.core import aftermath, laws
 from nervous.reflex.core.calls import Call
-from nervous.reflex.core.memory import Memory
+from nervous.reflex.core.memory import Memory, Phase
 from nervous.reflex.core.policy import HEALTHY, Branch, Facts, Policy, Remedy, State
 from nervous.reflex.core.reading import Presence, Reading
 from nervous.reflex.core.vitals import AT_REST, Vitals, advance
@@ -21,7 +21,8 @@ def _facts(policy: Policy, reading: Reading, vitals: Vitals, calls: tuple[Call, 
     if calls and not pending:  # a call is pending work, unless it serves work that another sensor has counted
         pending = sum(call.in_flight for call in calls)
     if reading.presence in _ABSENT:
-        gone, pending = (0, 0) if policy.remedy is Remedy.END else (1, pending)  # a job between runs is idle
+        at_rest = policy.remedy is Remedy.END or aftermath.is_done(policy, reading)  # between runs, or finished
+        gone, pending = (0, 0) if at_rest else (1, pending)
     return Facts(
         gone, failed, pending, vitals.silence_s, vitals.latency_s, len(vitals.signs), reading.memory_bytes or 0
     )
@@ -40,11 +41,12 @@ def classify(policy: Policy, memory: Memory, reading: Reading, observed_s: float
     same_process = instance == memory.instance
     failed = len(laws.unmeasured(policy, reading))
     vitals, calls = (memory.vitals, memory.calls) if same_process else (AT_REST, ())
-    vitals, calls = advance(policy, vitals, calls, reading, observed_s, measured=not failed)
+    after_cut = memory.spending.futile_cuts > 0 or memory.case.phase in (Phase.CUTTING, Phase.AFTER_CUT)
+    after_cut = after_cut and same_process
+    vitals, calls = advance(policy, vitals, calls, reading, observed_s, measured=not failed, after_cut=after_cut)
     branch = branch_for(policy, _facts(policy, reading, vitals, calls, failed))
     lasting = branch.state is memory.state and branch.state not in HEALTHY
     state_s = round(memory.state_s + observed_s, 3) if lasting else 0
-    after = Memory(
-        reading, branch.state, state_s, vitals, instance, memory.case, memory.spending, calls, memory.notices
-    )
+    case, spending, notices, watch = memory.case, memory.spending, memory.notices, memory.watch
+    after = Memory(reading, branch.state, state_s, vitals, instance, case, spending, calls, notices, watch)
     return after, branch

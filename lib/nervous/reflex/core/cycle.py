@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from nervous.reflex.core.calls import Call
 from nervous.reflex.core.memory import FleetMemory, Hold
+from nervous.reflex.core.memory import Reaction as Reaction
 from nervous.reflex.core.reading import Reading
 from nervous.reflex.core.report import Report
+from nervous.reflex.core.signals_memory import Trouble
 
 
 class Cycle(NamedTuple):
@@ -45,7 +47,7 @@ class Kind(StrEnum):
     HELD = "held"
     RESTART = "restart"
     ABANDONED = "abandoned"
-    VERIFIED = "verified"
+    VERIFIED = "verified"  # detail: a Reaction, if it ended a call
     WORK_LOST = "work_lost"  # in place of VERIFIED
     RESTART_FAILED = "restart_failed"
     RESOLVED = "resolved"  # it is well again, after a page about a failed restart
@@ -53,29 +55,15 @@ class Kind(StrEnum):
     REMINDER = "reminder"
     SETTLED = "settled"  # its sensors have stopped flapping
     DEAF = "deaf"  # detail: the channels that it has lost
+    SIGNAL = "signal"  # detail: a Signal
+    SIGNAL_OVER = "signal_over"
+    HEDGES_SPENT = "hedge_budget_spent"
+    DONE = "done"  # its task has finished
     HALT = "halt"
     DECLINED = "declined"  # a person's request to restart
     PAGE = "page"  # the rulebook's; a failure, a halt, an abandoned restart and an outage page by themselves
     OUTAGE = "outage"
     OUTAGE_OVER = "outage_over"
-
-
-class Reaction(StrEnum):
-    """What was seen after a cut or a restart. store/account.py says what each means for the work."""
-
-    ANSWERED = "answered"  # the relay saw the same request again, and its whole reply
-    TURN_FINISHED = "turn_finished"  # the transcript shows that the same turn ended well
-    RETRYING = "retrying"  # the relay saw the same request again, and it has no reply yet
-    RETRY_FAILED = "retry_failed"
-    NOT_RETRIED = "not_retried"  # the relay has seen no request since
-    TURN_FAILED = "turn_failed"
-    NEW_REQUEST = "new_request"  # a retry, or other work
-    HANDED_BACK = "handed_back"  # we sent its task again, or resumed its session
-    REPLIED = "replied"  # its queue or transcript has moved
-    MOVED_ON = "moved_on"  # nothing more was seen
-    EXITED = "exited"
-    KILLED = "killed"  # it was restarted with a call in flight, and no queue holds that work
-    RETRIED = "retried"  # only in release 2's entries, where it stands for any new request
 
 
 class Action(NamedTuple):
@@ -87,6 +75,8 @@ class Action(NamedTuple):
     quiet: bool = False  # an earlier page stands for this one
     requested: bool = False  # by a person, with `nervous restart`
     calls: tuple[Call, ...] = ()  # those that a snapshot, cut or page is about
+    requests: tuple[str, ...] = ()  # the relay's names for what was cut; empty for a call that is not relayed
+    trouble: Trouble | None = None  # of a signal
 
 
 class Decision(NamedTuple):

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from nervous.common.times import format_duration
-from nervous.reflex.core import calls, laws
+from nervous.reflex.core import aftermath, calls, laws
 from nervous.reflex.core.calls import Call
 from nervous.reflex.core.classify import branch_for, facts_of
-from nervous.reflex.core.cycle import Reaction
 from nervous.reflex.core.memory import Hold, Memory, Phase
-from nervous.reflex.core.policy import TIMED_FACTS, Branch, Policy, Remedy, State
-from nervous.reflex.core.reading import Turn
+from nervous.reflex.core.policy import HEALTHY, TIMED_FACTS, Branch, Policy, Remedy, State, Thresholds
+from nervous.reflex.core.reading import Reading, Turn
+from nervous.reflex.core.signals import words as signal_words
 from nervous.reflex.core.signs import PHRASES
 
 HOLDS = {
@@ -28,14 +28,9 @@ HOLDS = {
     Hold.OTHER_CALLS: "another of its model calls is alive",
     Hold.BACKOFF: "it keeps dying, so the next try waits",
     Hold.UNCONFIRMED: "each second look has failed, or has shown a flicker of life",
+    Hold.NEVER_RAN: "the last try could not begin, and spent no budget",
 }
 _HOLDS_ON_CUTS = (Hold.PAUSED, Hold.SHADOW, Hold.STOP, Hold.HALTED, Hold.NO_SNAPSHOT)
-REACTIONS = {
-    Reaction.RETRIED: "pid {pid} lived on, and sent a new request",
-    Reaction.REPLIED: "pid {pid} lived on, and its work has moved since",
-    Reaction.MOVED_ON: "pid {pid} lived on. No retry was seen, so that message may be lost",
-    Reaction.EXITED: "the process exited on the error, so that message may be lost",
-}
 _EXCUSES = {
     Turn.TOOL_RUNNING: "a tool is running",
     Turn.AWAITING_HUMAN: "it has asked a person a question",
@@ -82,53 +77,87 @@ def tests(policy: Policy, memory: Memory) -> list[Test]:
 
 def evidence(policy: Policy, memory: Memory) -> str:
     """Why the daemon is in its state."""
-    reading, vitals, limits = memory.reading, memory.vitals, policy.thresholds
-    in_flight = sum(each.in_flight for each in memory.calls)
-    work = f"{reading.pending} pending" if reading.pending else f"{in_flight} model call{'s' * (in_flight != 1)}"
-    worst = calls.worst(memory.calls, limits)
-    excuse = _EXCUSES.get(reading.turn or Turn.DONE)
-    silence = format_duration(vitals.silence_s)
-    match memory.state:
-        case State.DEAD:
-            return reading.note or "its process is gone"
-        case State.IDLE if policy.remedy is Remedy.END:
-            return "no run is under way"
-        case State.IDLE if not policy.sees_work:
-            return "alive, but hangs cannot be seen: it has no model, inbox, pending_command, pending_sql or transcript"
-        case State.IDLE if worst is not None:
-            quiet = format_duration(worst.stalled_s)
-            return f"nothing is known to be pending; a connection to {worst.peer}, quiet for {quiet}, may be a call"
-        case State.IDLE:
-            return "nothing is pending"
-        case State.FROZEN if worst is not None and worst.sure and calls.is_hung(worst, limits):
-            pings = worst.silence_s < limits.freeze_after_s
-            key, limit_s = (
-                ("pings_after", limits.pings_deadline_s) if pings else ("freeze_after", limits.freeze_after_s)
-            )
-            return f"{call(worst)} ({key} {format_duration(limit_s)})"
-        case State.OVERDUE if is_over_memory(policy, memory):
-            return f"it holds {_size(reading.memory_bytes or 0)} (memory_limit {_size(limits.memory_limit_bytes or 0)})"
-        case State.FROZEN:
-            return f"{work}, no sign of life for {silence} (freeze_after {format_duration(limits.freeze_after_s)})"
-        case State.OVERDUE:
-            waited = f"{format_duration(vitals.latency_s)} (overdue_after {format_duration(limits.overdue_after_s)})"
-            excuse = (not reading.may_be_prompt and reading.note) or excuse
-            return f"{work}, the oldest unanswered for {waited}" + (f"; {excuse}" if excuse else "")
-        case State.WORKING:
-            return f"{work}, {' and '.join(PHRASES[sign] for sign in vitals.signs) or 'no sign of life'}"
-        case State.WAITING if worst is not None and worst.sure and not excuse:
-            return f"{work}, {call(worst)}"
-        case State.WAITING:
-            return f"{work}, " + (excuse or f"silent for {silence} of {format_duration(limits.freeze_after_s)}")
+    signals = signal_words.evidence(policy, memory) if memory.watch.troubles else ""
+    if not signals:
+        return _evidence(policy, memory, memory.state)
+    state = branch_for(policy, facts_of(policy, memory)).state
+    return signals if state in HEALTHY else f"{_evidence(policy, memory, state)}; {signals}"
+
+
+def _evidence(policy: Policy, memory: Memory, state: State | None) -> str:
+    match state:
         case None:
             return "it has not been read yet"
-    failures = laws.unmeasured(policy, reading)
+        case State.DEAD:
+            return death(memory.reading)
+        case State.IDLE:
+            return _idle(policy, memory)
+        case State.FROZEN:
+            return _frozen(policy.thresholds, memory)
+        case State.OVERDUE:
+            return _overdue(policy, memory)
+        case State.WORKING:
+            return (
+                f"{_work(memory)}, {' and '.join(PHRASES[sign] for sign in memory.vitals.signs) or 'no sign of life'}"
+            )
+        case State.WAITING:
+            return _waiting(policy.thresholds, memory)
+    failures = laws.unmeasured(policy, memory.reading)
     return "; ".join(dict.fromkeys(failure.why for failure in failures)) or "no branch of the rulebook matches"
+
+
+def death(reading: Reading) -> str:
+    return reading.note or f"its process {signal_words.exited(reading.exit) if reading.exit else 'is gone'}"
+
+
+def _work(memory: Memory) -> str:
+    pending, in_flight = memory.reading.pending, sum(each.in_flight for each in memory.calls)
+    return f"{pending} pending" if pending else f"{in_flight} model call{'s' * (in_flight != 1)}"
+
+
+def _idle(policy: Policy, memory: Memory) -> str:
+    if policy.remedy is Remedy.END:
+        return "no run is under way"
+    if aftermath.is_done(policy, memory.reading):
+        return f"its task is done: {death(memory.reading)}"
+    if not policy.sees_work:
+        return "alive, but hangs cannot be seen: it has no model, inbox, pending_command, pending_sql or transcript"
+    if worst := calls.worst(memory.calls, policy.thresholds):
+        quiet = format_duration(worst.stalled_s)
+        return f"nothing is known to be pending; a connection to {worst.peer}, quiet for {quiet}, may be a call"
+    return "nothing is pending"
+
+
+def _frozen(limits: Thresholds, memory: Memory) -> str:
+    worst, deadline = calls.worst(memory.calls, limits), f"freeze_after {format_duration(limits.freeze_after_s)}"
+    if worst is None or not calls.is_hung(worst, limits):
+        return f"{_work(memory)}, no sign of life for {format_duration(memory.vitals.silence_s)} ({deadline})"
+    if worst.silence_s < limits.freeze_after_s:
+        deadline = f"pings_after {format_duration(limits.pings_deadline_s)}"
+    return f"{call(worst)} ({deadline})"
+
+
+def _overdue(policy: Policy, memory: Memory) -> str:
+    reading, limits = memory.reading, policy.thresholds
+    if is_over_memory(policy, memory):
+        return f"it holds {_size(reading.memory_bytes or 0)} (memory_limit {_size(limits.memory_limit_bytes or 0)})"
+    waited = f"{format_duration(memory.vitals.latency_s)} (overdue_after {format_duration(limits.overdue_after_s)})"
+    excuse = (not reading.may_be_prompt and reading.note) or _EXCUSES.get(reading.turn or Turn.DONE)
+    return f"{_work(memory)}, the oldest unanswered for {waited}" + (f"; {excuse}" if excuse else "")
+
+
+def _waiting(limits: Thresholds, memory: Memory) -> str:
+    worst, excuse = calls.worst(memory.calls, limits), _EXCUSES.get(memory.reading.turn or Turn.DONE)
+    if worst is not None and worst.sure and not excuse:
+        return f"{_work(memory)}, {call(worst)}"
+    silent = f"silent for {format_duration(memory.vitals.silence_s)} of {format_duration(limits.freeze_after_s)}"
+    return f"{_work(memory)}, {excuse or silent}"
 
 
 def call(it: Call) -> str:
     """For example: waiting on api.anthropic.com:443 for 7m, no reply yet."""
     waiting = f"waiting on {it.peer} for {format_duration(it.age_s)}"
+    waiting += f" ({it.attempts} attempts)" if it.attempts > 1 else ""
     if it.only_pings:
         return f"{waiting}, only pings for {format_duration(it.stalled_s)}"
     if not it.replied:
@@ -140,7 +169,7 @@ def call_fields(it: Call) -> dict[str, object]:
     """A call, as the audit log and `--json` give it."""
     waiting_for = "end_of_pings" if it.only_pings else "next_token" if it.replied else "first_byte"
     times = {"age_s": it.age_s, "silence_s": it.silence_s, "stalled_s": it.stalled_s}
-    return {"peer": it.peer, "sure": it.sure, "waiting_for": waiting_for, **times, "reason": call(it)}
+    return {"peer": it.peer, "relayed": it.relayed, "waiting_for": waiting_for, **times, "reason": call(it)}
 
 
 def is_over_memory(policy: Policy, memory: Memory) -> bool:
@@ -151,6 +180,10 @@ def _size(size_bytes: float) -> str:
     return f"{size_bytes / 1e6:,.0f} MB"
 
 
+def hedges_spent(policy: Policy) -> str:
+    return f"its hedge_budget of {laws.spell(policy.thresholds.hedge_budget)} is spent"
+
+
 def why_held(hold: Hold, memory: Memory) -> str:
     doubted = hold is Hold.PROMPT and memory.reading.may_be_prompt
     return (doubted and memory.reading.note) or HOLDS[hold]
@@ -158,20 +191,22 @@ def why_held(hold: Hold, memory: Memory) -> str:
 
 def reason(policy: Policy, memory: Memory) -> str:
     """The evidence, and what is being done about it."""
+    phrases = [evidence(policy, memory), _doing(policy, memory)]
+    if memory.state in HEALTHY and memory.reading.elsewhere:
+        phrases.append(signal_words.unwatched(memory))
+    return "; ".join(filter(None, phrases))
+
+
+def _doing(policy: Policy, memory: Memory) -> str:
     case = memory.case
     if case.attempt is not None:
-        doing = "; restarted, and being verified" if case.attempt.new else "; being restarted"
-    elif case.phase in (Phase.CUTTING, Phase.AFTER_CUT):
-        doing = (
-            "; the call is being cut" if case.phase is Phase.CUTTING else "; its call was cut, and it has yet to react"
-        )
-    elif case.hold is not None and case.hold is not Hold.UNMEASURED:
-        uncut = policy.cuts and memory.reading.may_cut
-        uncut = uncut and case.hold in _HOLDS_ON_CUTS and any(not each.cut for each in memory.calls)
-        doing = f"; not {'cut' if uncut else 'restarted'}: {why_held(case.hold, memory)}"
-    else:
-        doing = ""
-    for channel, deaf_s in memory.notices.deaf_s.items():
-        if deaf_s >= policy.thresholds.freeze_after_s:
-            doing += f"; no connection to {channel} for {format_duration(deaf_s)}"
-    return evidence(policy, memory) + doing
+        return "restarted, and being verified" if case.attempt.new else "being restarted"
+    if case.phase is Phase.CUTTING:
+        return "the call is being cut"
+    if case.phase is Phase.AFTER_CUT:
+        return "its call was cut, and what follows is not yet known"
+    if case.hold is not None and case.hold is not Hold.UNMEASURED:
+        uncut = any(each.sure and not each.cut and calls.may_cut(each, memory.reading) for each in memory.calls)
+        remedy = "cut" if policy.cuts and uncut and case.hold in _HOLDS_ON_CUTS else "restarted"
+        return f"not {remedy}: {why_held(case.hold, memory)}"
+    return "this follows a cut" if case.cut is not None and case.cut.retries else ""

@@ -5,24 +5,23 @@ from nervous.reflex.core.calls import Call
 from nervous.reflex.core.draft import Draft
 from nervous.reflex.core.memory import Hold
 from nervous.reflex.core.policy import Remedy, Response, State
-from nervous.reflex.core.reading import Presence, Turn
+from nervous.reflex.core.reading import Presence
 
 LONGEST_BACKOFF_S = 300
 MOST_FUTILE_CUTS = 3
 
 
-def overdue_calls(draft: Draft) -> tuple[Call, ...]:
+def wants_remedy(draft: Draft) -> bool:
+    return Response.RESTART in draft.responses or bool(calls_to_cut(draft))
+
+
+def calls_to_cut(draft: Draft) -> tuple[Call, ...]:
     """The calls that the rulebook would cut, that can be cut, and that the cut budget has room for."""
-    if not draft.calls or not draft.reading.may_cut or draft.case.requested:
+    if not draft.calls or Response.CUT not in draft.responses or _cuts_do_not_help(draft):
         return ()
-    branch = next((each for each in draft.policy.branches if Response.CUT in each.responses), None)
-    if branch is None or _cuts_do_not_help(draft):
-        return ()
-    deadline_s = branch.threshold + branch.after_s
-    due = [each for each in draft.calls if not each.cut and calls.counted_silence_s(each, draft.limits) >= deadline_s]
-    if draft.reading.turn is Turn.DONE:  # its transcript says that nothing is waiting
-        due = [each for each in due if each.sure]
-    due.sort(key=lambda each: not each.sure)
+    deadline_s = draft.branch.threshold + draft.branch.after_s
+    uncut = (call for call in draft.calls if not call.cut and calls.may_cut(call, draft.reading))
+    due = [call for call in uncut if calls.counted_silence_s(call, draft.limits) >= deadline_s]
     return tuple(due[: laws.cuts_left(draft.limits.cut_budget, draft.spending, draft.fleet.clock_s)])
 
 
@@ -32,19 +31,13 @@ def _cuts_do_not_help(draft: Draft) -> bool:
     return futile and Response.RESTART in draft.branch.responses and hold_on_restart(draft) is None
 
 
-def calls_to_cut(draft: Draft) -> tuple[Call, ...]:
-    """A call that is only likely does not make the daemon FROZEN, so it needs a response only if it can be cut now."""
-    due = overdue_calls(draft)
-    return due if due and (Response.CUT in draft.branch.responses or hold_on_cut(draft) is None) else ()
-
-
 def hold(draft: Draft) -> Hold | None:
     """The first thing that stands in the way of the gentlest remedy that is left, snapshot and budget aside."""
     return hold_on_cut(draft) if calls_to_cut(draft) else hold_on_restart(draft)
 
 
 def hold_on_cut(draft: Draft) -> Hold | None:
-    if draft.name in draft.cycle.paused:
+    if draft.paused:
         return Hold.PAUSED
     if laws.unmeasured(draft.policy, draft.reading):
         return Hold.UNMEASURED
@@ -57,7 +50,7 @@ def hold_on_cut(draft: Draft) -> Hold | None:
 
 def hold_on_restart(draft: Draft) -> Hold | None:
     reading, cycle, remedy, by_reflex = draft.reading, draft.cycle, draft.policy.remedy, not draft.case.requested
-    if by_reflex and draft.name in cycle.paused:
+    if by_reflex and draft.paused:
         return Hold.PAUSED
     if laws.unmeasured(draft.policy, reading):
         return Hold.UNMEASURED
@@ -67,13 +60,17 @@ def hold_on_restart(draft: Draft) -> Hold | None:
         return found
     if cycle.stop:
         return Hold.STOP
-    # A halt by `fleet_kill_budget` alone stops kills. Starting what is already dead is not one.
-    fleet_halted = draft.fleet.spending.halted and (is_kill(draft) or draft.fleet.rules.fleet_budget is not None)
-    if draft.spending.halted or fleet_halted:
+    if _is_halted(draft) and not draft.is_deploy:
         return Hold.HALTED
     if by_reflex and draft.in_outage and draft.fleet.outage.canary is not None:
         return Hold.OUTAGE
     return Hold.BACKOFF if by_reflex and _backing_off(draft) else None
+
+
+def _is_halted(draft: Draft) -> bool:
+    """A halt by `fleet_kill_budget` alone stops kills. Starting what is already dead is not one."""
+    fleet = draft.fleet
+    return draft.spending.halted or (fleet.spending.halted and (is_kill(draft) or fleet.rules.fleet_budget is not None))
 
 
 def _hold_on_the_reflex(draft: Draft) -> Hold | None:
@@ -86,7 +83,7 @@ def _hold_on_the_reflex(draft: Draft) -> Hold | None:
     managed = draft.policy.remedy is Remedy.MANAGER and draft.branch.state is State.DEAD
     if managed and draft.verdict.state_s < draft.limits.manager_grace_s:
         return Hold.MANAGER
-    if draft.branch.fact == "silence" and any(not calls.is_hung(each, draft.limits) for each in draft.calls):
+    if draft.branch.fact == "silence" and any(calls.is_alive(each, draft.limits) for each in draft.calls):
         return Hold.OTHER_CALLS
     return None if draft.name in draft.cycle.armed else Hold.SHADOW
 
@@ -120,7 +117,7 @@ def may_be_recovering(draft: Draft) -> bool:
         return False
     # By what the branch tests and does, too: a rulebook may give a silence any state's name.
     frozen, restarts = branch.state is State.FROZEN, Response.RESTART in branch.responses
-    call_is_hung = any(each.sure and calls.is_hung(each, draft.limits) for each in draft.calls)
+    call_is_hung = any(calls.is_hung(each, draft.limits) for each in draft.calls)
     if draft.verdict.vitals.stirring and not call_is_hung and (frozen or (restarts and branch.fact == "silence")):
         return True
     return (frozen or restarts) and laws.lacks_a_sign(draft.policy, reading)

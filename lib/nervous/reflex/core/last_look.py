@@ -15,7 +15,7 @@ def reason_to_spare(policy: Policy, memory: Memory, reading: Reading, span_s: fl
         return f"at the last look it was {after.state}: {describe.evidence(policy, after)}"
     if branch.fact != "silence":
         return None
-    if any(not calls.is_hung(call, policy.thresholds) for call in after.calls):
+    if any(calls.is_alive(call, policy.thresholds) for call in after.calls):
         return "at the last look one of its model calls was alive"
     if after.vitals.stirring and not any(call.sure for call in after.calls):
         return "at the last look it showed a sign of life"
@@ -25,8 +25,9 @@ def reason_to_spare(policy: Policy, memory: Memory, reading: Reading, span_s: fl
 def still_hung(
     policy: Policy, memory: Memory, chosen: tuple[Call, ...], seen: tuple[CallReading, ...], span_s: float
 ) -> tuple[Call, ...]:
-    """Those of the chosen calls that something still waits on, and that have brought nothing but pings since."""
-    reading = memory.reading._replace(calls=tuple(each for each in seen if each.waiter is not Waiter.NONE))
-    after = calls.advance(policy.thresholds, chosen, reading, span_s, helper_busy=False, busy=False)
+    """Those of the chosen sockets that something still waits on, and that have brought nothing but pings since."""
+    waited_on = tuple(each for each in seen if each.waiter is not Waiter.NONE)
+    reading = memory.reading._replace(calls=waited_on, relayed=())
+    after = calls.advance(policy.thresholds, chosen, reading, span_s)
     stalled_s = {call.id: call.stalled_s for call in after}
     return tuple(call for call in chosen if stalled_s.get(call.id, -1) >= call.stalled_s)

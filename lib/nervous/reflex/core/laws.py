@@ -16,8 +16,8 @@ def unmeasured(policy: Policy, reading: Reading) -> tuple[Failure, ...]:
     failures = reading.failures
     if failures:
         needed: tuple[str, ...] = (Sensor.PROCESS, Sensor.WORK, Sensor.MEMORY)
-        needed += (Sensor.CALLS,) if policy.watches_calls else ()
-        needed += policy.signs if reading.pending != 0 or reading.calls else ()
+        needed += (Sensor.CALLS,) * policy.watches_calls + (Sensor.RELAY,) * policy.relayed
+        needed += policy.signs if reading.pending != 0 or reading.calls or reading.relayed else ()
         failures = tuple(failure for failure in failures if failure.sensor in (needed if up else needed[:1]))
     if up and reading.pending is None and not failures:
         return (Failure(Sensor.WORK, "its work cannot be seen"),)
@@ -37,7 +37,7 @@ def has_snapshot(report: Report | None, reading: Reading) -> bool:
 def over_budget(budget: Budget, spending: Spending, clock_s: float) -> str:
     """Third law: never exceed the restart budget. Why one more restart would, or an empty string."""
     if len(within(budget, spending.restarts_at_s, clock_s)) >= budget.restarts:
-        return f"its budget of {_spell(budget)} is spent"
+        return f"its budget of {spell(budget)} is spent"
     if spending.fruitless >= budget.restarts:
         return f"{spending.fruitless} restarts in a row got no work done"
     return ""
@@ -47,9 +47,9 @@ def over_fleet_budget(rules: Rules, spending: Spending, clock_s: float, *, kill:
     """The same for the fleet. `kill` says that this restart would end a living process."""
     budget, kill_budget = rules.fleet_budget, rules.fleet_kill_budget
     if budget and len(within(budget, spending.restarts_at_s, clock_s)) >= budget.restarts:
-        return f"the fleet's budget of {_spell(budget)} is spent"
+        return f"the fleet's budget of {spell(budget)} is spent"
     if kill and kill_budget and len(within(kill_budget, spending.kills_at_s, clock_s)) >= kill_budget.restarts:
-        return f"the fleet's kill budget of {_spell(kill_budget)} is spent"
+        return f"the fleet's kill budget of {spell(kill_budget)} is spent"
     return ""
 
 
@@ -75,5 +75,5 @@ def within(budget: Budget, times_s: tuple[float, ...], clock_s: float) -> tuple[
     return tuple(at_s for at_s in times_s if clock_s - at_s < budget.window_s)
 
 
-def _spell(budget: Budget) -> str:
+def spell(budget: Budget) -> str:
     return f"{budget.restarts}/{format_duration(budget.window_s)}"

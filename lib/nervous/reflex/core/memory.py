@@ -9,14 +9,16 @@ from nervous.reflex.core.calls import Call
 from nervous.reflex.core.policy import Mode, State
 from nervous.reflex.core.reading import Instance, Presence, Reading
 from nervous.reflex.core.report import Report
+from nervous.reflex.core.signals_memory import NO_WATCH, Watch
 from nervous.reflex.core.vitals import AT_REST, Vitals
 
 
 class Phase(StrEnum):
-    """How far the response to an unwell daemon has got. respond.py has the transitions."""
+    """How far the response to an unwell daemon has got. response.py has the transitions."""
 
     CLEAR = "clear"  # no incident is open
-    OPEN = "open"  # an incident is open, and nothing is under way
+    DONE = "done"  # its task has finished, and is not run again
+    OPEN = "open"  # an incident is open or a deploy is ordered, and nothing is under way
     CAPTURING = "capturing"  # a snapshot is being taken
     CUTTING = "cutting"
     AFTER_CUT = "after_cut"  # waiting for the daemon to react
@@ -42,6 +44,7 @@ class Hold(StrEnum):
     OTHER_CALLS = "other_calls"
     BACKOFF = "backoff"
     UNCONFIRMED = "unconfirmed"
+    NEVER_RAN = "never_ran"
 
 
 class Ending(StrEnum):
@@ -49,11 +52,27 @@ class Ending(StrEnum):
 
     RECOVERED = "recovered"
     CUT = "cut"
-    NO_REACTION = "no_reaction"  # to the cut of a connection that may have been idle
+    NO_REACTION = "no_reaction"  # only in release 2's records: it cut connections that may have been idle
     RESTARTED = "restarted"
-    WORK_LOST = "work_lost"
+    WORK_LOST = "work_lost"  # restarted, and work was or may have been lost
     RESTART_FAILED = "restart_failed"
     DECLINED = "declined"
+
+
+class Reaction(StrEnum):
+    """What was seen after a cut or a restart. store/account.py says what each means for the work."""
+
+    ANSWERED = "answered"  # the relay saw the same request again, and its whole reply
+    RETRYING = "retrying"  # the relay saw the same request again, and it has no reply yet
+    RETRY_FAILED = "retry_failed"
+    NOT_RETRIED = "not_retried"  # the relay has seen no request since
+    NEW_REQUEST = "new_request"  # a retry, or other work
+    HANDED_BACK = "handed_back"  # we sent its task again, or resumed its session
+    REPLIED = "replied"  # its queue or transcript has moved
+    MOVED_ON = "moved_on"  # nothing more was seen
+    EXITED = "exited"
+    KILLED = "killed"  # it was restarted with a call in flight, and no queue holds that work
+    RETRIED = "retried"  # only in release 2's entries, where it stands for any new request
 
 
 class Once(StrEnum):
@@ -82,18 +101,25 @@ class Attempt(NamedTuple):
     moved: bool = False
     work_lost: str = ""
     unknown_s: float = 0  # of the new process, in all: a sensor may fail in spells that are each short
+    ends_calls: bool = False  # it ends a call whose work no queue holds
+    work_kept: bool = False
+    paged: bool = False
 
 
 class Cut(NamedTuple):
-    """A cut whose effect is not yet known."""
+    """The incident's latest cut, and what has been seen since."""
 
     instance: Instance | None
     calls: tuple[Call, ...]  # as they stood when they were cut
-    sure: bool  # that someone was waiting
-    in_outage: bool = False
+    names: tuple[str, ...] = ()  # of their requests; empty for a call that is not relayed
     age_s: float = 0
-    retried: bool = False
+    retried: bool = False  # a request has been sent since, whether or not it is a retry
     replied: bool = False  # its queue or transcript has moved since
+    handed_back: bool = False
+    work_lost: str = ""
+    told: bool = False
+    retries: tuple[int, ...] = ()  # the calls in flight that began just after it
+    requests: Mapping[str, Reaction] = MappingProxyType({})  # every relayed one of the incident, until it is settled
 
 
 class Case(NamedTuple):
@@ -113,6 +139,7 @@ class Case(NamedTuple):
     failure_paged: bool = False  # a failed restart has been paged, and the daemon has not been well since
     ending: Ending = Ending.RECOVERED  # what to record if the daemon is now found well
     report: Report | None = None  # one that arrived in a cycle with no reading
+    interrupted: tuple[Call, ...] = ()  # the calls that were in flight when it died
 
 
 class Spending(NamedTuple):
@@ -124,7 +151,8 @@ class Spending(NamedTuple):
     halted_at_s: float = 0
     cuts_at_s: tuple[float, ...] = ()
     kills_at_s: tuple[float, ...] = ()  # the fleet's restarts that ended a living process
-    futile_cuts: int = 0  # cuts in a row of sure calls, with no reply in between
+    futile_cuts: int = 0  # cuts in a row with no answer in between
+    hedges_told_at_s: float | None = None  # the last page about its `hedge_budget`
 
 
 class Notices(NamedTuple):
@@ -151,6 +179,7 @@ class Memory(NamedTuple):
     spending: Spending = UNSPENT
     calls: tuple[Call, ...] = ()
     notices: Notices = NO_NOTICES
+    watch: Watch = NO_WATCH
 
 
 class Outage(NamedTuple):

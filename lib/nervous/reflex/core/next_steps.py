@@ -31,6 +31,7 @@ _BY_HAND = {
     Hold.UNMEASURED: "Repair the sensor: `nervous doctor` says how.",
     Hold.NO_REMEDY: "Restart it yourself, and add `start` or `restart` to its entry in fleet.yaml.",
     Hold.NO_SNAPSHOT: "Make the home writable, or free some disk space: `nervous doctor` says what is wrong.",
+    Hold.NEVER_RAN: "It is tried again by itself. `nervous doctor` says what stops it.",
     Hold.REFUSED: "Restart it yourself. `nervous doctor` says why the reflex cannot.",
 }
 # With these holds the reflex will not act, even when it is armed.
@@ -41,12 +42,9 @@ def advice(
     policy: Policy, memory: Memory, mode: Mode, *, stop: bool = False, paused: bool = False, budget_spent: bool = False
 ) -> Advice | None:
     """None if the daemon is well, or the reflex is dealing with it."""
+    if memory.state is None or memory.state in HEALTHY or _is_in_hand(policy, memory, mode):
+        return None
     hold = memory.case.hold
-    if memory.state is None or memory.state in HEALTHY or memory.case.attempt is not None or hold is Hold.MANAGER:
-        return None
-    capturing = memory.case.phase is Phase.CAPTURING and mode is Mode.ARMED and hold is None and policy.cuts
-    if memory.case.phase in (Phase.CUTTING, Phase.AFTER_CUT) or (capturing and memory.state is State.FROZEN):
-        return None
     if memory.state is State.UNKNOWN:
         hold = Hold.UNMEASURED
     elif policy.remedy is Remedy.NONE:
@@ -61,6 +59,14 @@ def advice(
     return Advice(steps) if steps else None
 
 
+def _is_in_hand(policy: Policy, memory: Memory, mode: Mode) -> bool:
+    case = memory.case
+    if case.attempt is not None or case.hold is Hold.MANAGER or case.phase in (Phase.CUTTING, Phase.AFTER_CUT):
+        return True
+    about_to_cut = case.phase is Phase.CAPTURING and mode is Mode.ARMED and case.hold is None and policy.cuts
+    return about_to_cut and memory.state is State.FROZEN
+
+
 def restart(
     policy: Policy, memory: Memory, mode: Mode, *, stop: bool = False, paused: bool = False, budget_spent: bool = False
 ) -> Advice:
@@ -71,7 +77,8 @@ def restart(
     if memory.state is State.DEAD:
         return Advice((*first, Step.START))
     fresh_budget = mode is Mode.HALTED or memory.spending.halted
-    if budget_spent and not fresh_budget and policy.remedy is not Remedy.END:
+    is_deploy = not memory.case.incident and branch_for(policy, facts_of(policy, memory)).state in HEALTHY
+    if budget_spent and not (fresh_budget or is_deploy) and policy.remedy is not Remedy.END:
         return Advice((*first, Step.STOP, Step.START))  # `nervous restart` would be declined
     return Advice((*first, Step.RESTART))
 

@@ -6,9 +6,10 @@ from nervous.reflex.core.cycle import Action, Cycle, Decision, Kind
 from nervous.reflex.core.draft import Draft, FleetDraft
 from nervous.reflex.core.memory import NO_CASE, NO_NOTICES, UNSPENT, FleetMemory, Memory
 from nervous.reflex.core.policy import HEALTHY, Branch, Policy, Remedy, Rules, State
-from nervous.reflex.core.reading import Presence
+from nervous.reflex.core.reading import Presence, Work
 from nervous.reflex.core.report import SNAPSHOT_OUTCOMES
-from nervous.reflex.core.respond import respond
+from nervous.reflex.core.response import respond
+from nervous.reflex.core.signals import review as signals
 from nervous.reflex.core.vitals import AT_REST
 
 _NEW = Memory()
@@ -16,7 +17,6 @@ _NEW = Memory()
 
 def step(rules: Rules, memory: FleetMemory, cycle: Cycle) -> Decision:
     clock_s = round(memory.clock_s + cycle.elapsed_s, 3)
-    observed_s = cycle.observed_s
     daemons = dict(memory.daemons)
     resumed = [name for name in cycle.resumed if name in daemons]
     for name in resumed:
@@ -25,40 +25,48 @@ def step(rules: Rules, memory: FleetMemory, cycle: Cycle) -> Decision:
     unread = _keep_reports(daemons, cycle)
 
     actions: list[Action] = []
-    classified: list[str] = []
-    attended: dict[str, Branch] = {}
-    requests, idle = cycle.restart_requests, State.IDLE
-    for name, reading in cycle.readings.items():
-        before = daemons.get(name, _NEW)
-        unchanged = reading is before.reading and before.state is idle and before.vitals is AT_REST
-        if unchanged and before.case is NO_CASE and before.notices is NO_NOTICES and name not in requests:
-            continue  # most of a fleet, most of the time
-        policy = rules.policies[name]
-        after, branch = classify(policy, before, reading, observed_s)
-        if after.spending.fruitless and _was_worth_restarting(policy, before, after, clock_s):
-            after = after._replace(spending=after.spending._replace(fruitless=0))
-        if after.spending.futile_cuts and _got_past_its_hang(before, after):
-            after = after._replace(spending=after.spending._replace(futile_cuts=0))
-        daemons[name] = after
-        classified.append(name)
-        healthy = branch.state in HEALTHY
-        if after.state is not before.state and not (healthy and (before.state is None or before.state in HEALTHY)):
-            actions.append(Action(Kind.STATE, name, after.case.incident, before.state or ""))
-        if not healthy or name in requests or _needs_attention(policy, after):
-            attended[name] = branch
-
+    classified, attended = _classify_all(rules, daemons, cycle, clock_s, actions)
     suspicion = memory.outage
     if attended or suspicion.members or suspicion.released:
         suspicion, change = outage.review(rules, suspicion, daemons, classified, cycle, clock_s)
         if change is not None:
             actions.append(change)
+
     fleet = FleetDraft(rules, cycle, clock_s, memory.incidents, fleet_spending, suspicion, actions)
     for name, branch in attended.items():
-        draft = Draft(fleet, name, daemons[name], branch)
+        draft = Draft(fleet, name, memory.daemons.get(name, _NEW), daemons[name], branch)
         respond(draft)
         daemons[name] = draft.memory()
     next_memory = FleetMemory(daemons, clock_s, fleet.incidents, fleet.spending, fleet.outage)
-    return Decision(next_memory, actions, classified + resumed + unread)
+    return Decision(next_memory, signals.hush(actions, daemons, rules.policies), classified + resumed + unread)
+
+
+def _classify_all(
+    rules: Rules, daemons: dict[str, Memory], cycle: Cycle, clock_s: float, actions: list[Action]
+) -> tuple[list[str], dict[str, Branch]]:
+    """Bring `daemons` up to date. Gives those that were classified, and the branches of those that need a response."""
+    classified: list[str] = []
+    attended: dict[str, Branch] = {}
+    requests, observed_s = cycle.restart_requests, cycle.observed_s
+    for name, reading in cycle.readings.items():
+        before, policy = daemons.get(name, _NEW), rules.policies[name]
+        if reading is before.reading and _is_at_rest(policy, before) and name not in requests:
+            continue  # most of a fleet, most of the time
+        after, branch = classify(policy, before, reading, observed_s)
+        after = _forgive(policy, before, after, clock_s)
+        daemons[name] = after = signals.review(name, policy, before, after, cycle, actions)
+        classified.append(name)
+        if after.state is not before.state and not HEALTHY.issuperset({after.state, before.state or State.IDLE}):
+            actions.append(Action(Kind.STATE, name, after.case.incident, before.state or ""))
+        if branch.state not in HEALTHY or name in requests or _needs_attention(after):
+            attended[name] = branch
+    return classified, attended
+
+
+def _is_at_rest(policy: Policy, memory: Memory) -> bool:
+    """Whether the same reading again would change nothing."""
+    idle = memory.state is State.IDLE and memory.vitals is AT_REST
+    return idle and not _needs_attention(memory) and signals.is_resting(policy, memory)
 
 
 def _keep_reports(daemons: dict[str, Memory], cycle: Cycle) -> list[str]:
@@ -71,20 +79,30 @@ def _keep_reports(daemons: dict[str, Memory], cycle: Cycle) -> list[str]:
     return unread
 
 
-def _needs_attention(policy: Policy, memory: Memory) -> bool:
+def _needs_attention(memory: Memory) -> bool:
     """Of a daemon whose state is healthy."""
-    if memory.case is not NO_CASE or memory.notices is not NO_NOTICES or memory.reading.lost_channels:
-        return True
-    soonest_s = min(policy.thresholds.freeze_after_s, policy.thresholds.pings_deadline_s) if memory.calls else 0
-    return any(call.stalled_s >= soonest_s for call in memory.calls)
+    reading = memory.reading
+    news = reading.exit is not None or reading.hedge_budget_spent or bool(reading.lost_channels)
+    return news or memory.case is not NO_CASE or memory.notices is not NO_NOTICES
+
+
+def _forgive(policy: Policy, before: Memory, after: Memory, clock_s: float) -> Memory:
+    """Clear the counts of remedies in a row that did no good, once the daemon shows that one did."""
+    spending = after.spending
+    if spending.fruitless and _was_worth_restarting(policy, before, after, clock_s):
+        spending = spending._replace(fruitless=0)
+    if spending.futile_cuts and _got_past_its_hang(before, after):
+        spending = spending._replace(futile_cuts=0)
+    return after if spending is after.spending else after._replace(spending=spending)
 
 
 def _got_past_its_hang(before: Memory, after: Memory) -> bool:
+    """A reply that has only begun does not count: it may stall again."""
     if after.instance != before.instance or after.reading.reply:
         return True
     # A quick retry may be answered between two readings. It is then idle, with its incident closed.
     idle = after.state is State.IDLE and not after.case.incident
-    return idle or any(call.replied and not call.stalled_s for call in after.calls)
+    return idle or _a_reply_ended(before, after)
 
 
 def _was_worth_restarting(policy: Policy, before: Memory, after: Memory, clock_s: float) -> bool:
@@ -96,11 +114,17 @@ def _was_worth_restarting(policy: Policy, before: Memory, after: Memory, clock_s
         return True
     if not policy.sees_work and up_s >= limits.budget.window_s:
         return True  # where work cannot be seen, staying up has to stand for it
-    if policy.remedy is not Remedy.END:
-        # Where a queue is watched, only the queue can say: a message that hangs it may follow calls that are answered.
-        answered = not after.reading.pending and any(call.replied for call in before.calls) and not after.calls
-        return bool(after.reading.reply) or (answered and after.state is State.IDLE and before.case is NO_CASE)
-    # A job's work is done when a run ends without our help.
+    return _finished_a_run(before, after) if policy.remedy is Remedy.END else _finished_its_work(before, after)
+
+
+def _finished_its_work(before: Memory, after: Memory) -> bool:
+    """Where a queue is watched, only the queue can say: a message that hangs it may follow calls that are answered."""
+    answered = not after.reading.pending and not after.calls and (any(call.replied for call in before.calls))
+    return bool(after.reading.reply) or (answered and after.state is State.IDLE and before.case is NO_CASE)
+
+
+def _finished_a_run(before: Memory, after: Memory) -> bool:
+    """A job's work is done when a run ends without our help."""
     run = before.reading.instance
     ended = run is not None and after.reading.presence is not Presence.UNSURE and after.reading.instance != run
     return ended and before.case.attempt is None
@@ -108,7 +132,12 @@ def _was_worth_restarting(policy: Policy, before: Memory, after: Memory, clock_s
 
 def _finished_a_call(before: Memory, after: Memory) -> bool:
     """For a daemon whose calls follow each other so closely that it is never seen idle."""
-    if after.reading.pending != 0 or after.state not in HEALTHY or after.reading.instance != before.instance:
-        return False
+    same = after.reading.instance == before.instance
+    return same and after.reading.pending == 0 and after.state in HEALTHY and _a_reply_ended(before, after)
+
+
+def _a_reply_ended(before: Memory, after: Memory) -> bool:
+    if any(each.work is Work.CALL and not each.error and not each.unread for each in after.reading.results):
+        return True
     still_open = {call.id for call in after.calls if call.age_s}
     return any(call.replied and not call.stalled_s and call.id not in still_open for call in before.calls)

@@ -10,7 +10,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from nervous.common.text import one_line
-from nervous.reflex.core.cycle import Reaction
+from nervous.reflex.core.cycle import Action, Kind
+from nervous.reflex.core.memory import Reaction
 from nervous.reflex.core.policy import State
 from nervous.reflex.store import audit
 from nervous.reflex.store.audit import Entry
@@ -44,6 +45,9 @@ class Finding(NamedTuple):
     words: str  # a clause
     kind: str = "unverified"  # of the entry that tells it after a cut
 
+    def sentence(self, calls: int = 1) -> str:
+        return sentence(f"{self.fate.words}{f' ({calls} calls)' if calls > 1 else ''}: {one_line(self.words, 500)}")
+
 
 _NEW_REQUEST = Finding(
     Fate.NOT_KNOWN, Tone.PLAIN, "it sent a new request, which may be a retry or other work, so the message may be lost"
@@ -52,7 +56,6 @@ FINDINGS: Mapping[str, Finding] = {
     Reaction.ANSWERED: Finding(
         Fate.ANSWERED, Tone.GOOD, "it sent the same request again, and was answered", "verified"
     ),
-    Reaction.TURN_FINISHED: Finding(Fate.ANSWERED, Tone.GOOD, "it finished the turn that had hung", "verified"),
     Reaction.RETRYING: Finding(
         Fate.NOT_KNOWN, Tone.WARN, "it sent the same request again, and has had no answer, so the message may be lost"
     ),
@@ -60,7 +63,6 @@ FINDINGS: Mapping[str, Finding] = {
         Fate.LOST, Tone.BAD, "it sent the same request again, and that failed, so the message is lost", "work_lost"
     ),
     Reaction.NOT_RETRIED: Finding(Fate.LOST, Tone.BAD, "it did not ask again, so the message is lost", "work_lost"),
-    Reaction.TURN_FAILED: Finding(Fate.LOST, Tone.BAD, "the turn ended in an error, so it is lost", "work_lost"),
     Reaction.NEW_REQUEST: _NEW_REQUEST,
     Reaction.RETRIED: _NEW_REQUEST,
     Reaction.HANDED_BACK: Finding(
@@ -78,6 +80,10 @@ FINDINGS: Mapping[str, Finding] = {
     ),
 }
 _UNFOLLOWED_CUT = Finding(Fate.NOT_KNOWN, Tone.WARN, "nothing shows that it asked again, so the message may be lost")
+DIED_IN_A_CALL = Finding(
+    Fate.NOT_KNOWN, Tone.WARN, "a call was in flight just before it died, so a message may be lost"
+)
+_UNMADE_CUT = Finding(Fate.NOT_KNOWN, Tone.PLAIN, "the call moved at the last moment, and was not cut")
 _UNSEEN = Finding(Fate.NOT_KNOWN, Tone.PLAIN, "nothing shows whether the work that was waiting was done")
 _WORST_LAST = (Fate.ANSWERED, Fate.NOT_KNOWN, Fate.LOST)
 _RESULTS = ("verified", "unverified", "work_lost")
@@ -107,6 +113,8 @@ class Account(NamedTuple):
 
 def finding(kind: str, data: Mapping[str, Any]) -> Finding | None:
     """What an entry says of the work, if anything."""
+    if kind == "incident" and data.get("calls"):
+        return DIED_IN_A_CALL
     if kind not in _RESULTS:
         return None
     if known := FINDINGS.get(str(data.get("reaction"))):
@@ -118,12 +126,29 @@ def finding(kind: str, data: Mapping[str, Any]) -> Finding | None:
     return None
 
 
+def result(action: Action) -> tuple[str, dict[str, Any]]:
+    """The kind and the fields of the entry that tells how a cut or a restart has ended."""
+    remedy = "cut" if action.kind is Kind.CUT_VERIFIED or action.calls else "restart"
+    data: dict[str, Any] = {"remedy": remedy, **({"requests": action.requests} if any(action.requests) else {})}
+    if action.kind is Kind.WORK_LOST:
+        data["reason"] = action.detail
+    elif action.detail:
+        data["reaction"] = action.detail
+    found = finding("work_lost" if action.kind is Kind.WORK_LOST else "verified", data)
+    if found is None:
+        return "verified", data
+    # Of a restart, `verified` says that the new process is up, and `work` says the rest.
+    kind = "verified" if remedy == "restart" and found.kind == "unverified" else found.kind
+    return kind, data | {"work": found.fate, "reason": found.words}
+
+
 def of(store: Store, incident: Incident, by_a_person: str = "") -> Account:
     return tell(incident, list(audit.entries(store, incident=incident.id, with_snapshots=False)), by_a_person)
 
 
 def tell(incident: Incident, entries: Sequence[Entry], by_a_person: str = "") -> Account:
     """From the incident's entries, oldest first. `by_a_person` is what someone did meanwhile, as a clause."""
+    entries = without_unmade_cuts(entries)
     kinds = Counter(entry.kind for entry in entries)
     state = next((each.data.get("state") for each in entries if each.kind == "incident"), None)
     state = State(state) if state in tuple(State) else incident.state
@@ -153,15 +178,28 @@ def tell(incident: Incident, entries: Sequence[Entry], by_a_person: str = "") ->
     )
 
 
+def without_unmade_cuts(entries: Sequence[Entry]) -> list[Entry]:
+    """A cut is logged before it is made, and a `spared` entry takes it back if it then was not."""
+    unmade = [entry.data.get("of") for entry in entries if entry.kind == "spared"]
+    return [entry for entry in entries if entry.kind != "cut" or entry.seq not in unmade]
+
+
 def after_cut(entries: Iterable[Entry], cut: Entry) -> Finding:
     """What became of the call of one `cut` entry, from its incident's entries."""
     found, request = _UNFOLLOWED_CUT, cut.data.get("request")
     for entry in entries:
+        if entry.kind == "spared" and entry.data.get("of") == cut.seq:
+            return _UNMADE_CUT
         if entry.seq > cut.seq and (told := finding(entry.kind, entry.data)):
-            if request is None:
+            about = entry.data.get("requests", ())
+            if request is None and (not about or "" in about or entry.data.get("remedy") != "cut"):
                 return told
-            found = told if request in entry.data.get("requests", ()) else found
+            found = told if request in about else found
     return found
+
+
+def count_cuts(cuts: int) -> str:
+    return "its call was cut" if cuts == 1 else f"{cuts} of its calls were cut"
 
 
 def sentence(phrase: str) -> str:
@@ -178,17 +216,14 @@ def _findings(entries: Sequence[Entry]) -> list[Finding]:
             found[str(entry.data.get("request") or entry.seq)] = after_cut(entries, entry)
     for entry in entries:
         told = finding(entry.kind, entry.data) if entry.data.get("remedy") != "cut" else None
-        if told and told not in found.values():
+        if told and told not in found.values():  # or it is what became of a call that was cut
             found[entry.seq] = told
     return list(found.values())
 
 
 def _of_the_work(findings: Sequence[Finding]) -> str:
     worst_first = sorted(Counter(findings).items(), key=lambda each: -_WORST_LAST.index(each[0].fate))
-    return " ".join(
-        sentence(f"{each.fate.words}{f' ({count} calls)' if count > 1 else ''}: {one_line(each.words, 500)}")
-        for each, count in worst_first
-    )
+    return " ".join(each.sentence(calls) for each, calls in worst_first)
 
 
 def _messages(incident: Incident, entries: Sequence[Entry]) -> tuple[str, ...]:
@@ -207,7 +242,7 @@ def _first_snapshot(incident: Incident, entries: Sequence[Entry]) -> int | None:
 
 
 def _what_was_done(incident: Incident, kinds: Mapping[str, int], person: str) -> tuple[str, Tone, str]:
-    cuts = {0: "", 1: "Its call was cut."}.get(kinds["cut"], f"{kinds['cut']} of its calls were cut.")
+    cuts = sentence(count_cuts(kinds["cut"])) if kinds["cut"] else ""
     if incident.action == "restart":
         label, tone, done = _restart(incident, after_cuts=bool(cuts))
         shadow = "In shadow, the reflex did not act." if incident.shadow_verdict and not cuts else ""
@@ -217,9 +252,9 @@ def _what_was_done(incident: Incident, kinds: Mapping[str, int], person: str) ->
         "recovered": person or "It came back with no restart of ours.",
         "removed": "The daemon was then taken out of fleet.yaml.",
     }.get(incident.outcome, person)
-    if incident.action == "cut":
+    if cuts:
         label, tone, done = _cut(incident, ending)
-        return label, tone, f"{cuts or 'Its call was cut.'} {done}"
+        return label, tone, f"{cuts} {done}"
     return _no_signal(incident, ending)
 
 

@@ -11,9 +11,9 @@ _NOT_WORTH_A_LINE = frozenset({"id", "snapshot_sha256", "settings", "requested"}
 _CUTS = {"cut": "ended", "would_cut": "would have ended"}
 _OUTCOMES = {"cut": "there was no restart", "no_reaction": "the connection may have been idle"}
 _KINDS_BY_TONE = {
-    Tone.BAD: "kill restart_failed halted snapshot_failed break_found outage cut_failed deaf trouble",
+    Tone.BAD: "kill restart_failed halted snapshot_failed break_found outage cut_failed deaf signal hedge_budget_spent",
     Tone.WARN: "would_restart would_cut would_hedge held restart_abandoned disarmed declined paused spared",
-    Tone.GOOD: "verified armed resumed outage_over trouble_over done",
+    Tone.GOOD: "verified armed resumed outage_over signal_over done",
     Tone.INFO: "restart cut hedge started restart_requested",
 }
 _TONES = {kind: tone for tone, kinds in _KINDS_BY_TONE.items() for kind in kinds.split()}
@@ -31,7 +31,7 @@ def tone(kind: str, data: Mapping[str, Any]) -> Tone:
 def gist(kind: str, data: Mapping[str, Any], *, page_body: bool = True) -> str:
     if "damaged" in data:
         return "this entry is damaged"
-    if found := account.finding(kind, data):
+    if kind != "incident" and (found := account.finding(kind, data)):
         return f"{found.fate.words}: after the {data.get('remedy', 'restart')}, {found.words}"
     if kind == "snapshot":
         taken = data.get("snapshot")

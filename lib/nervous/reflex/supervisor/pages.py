@@ -1,19 +1,20 @@
 """Write the page for one action: what happened, why, and the next command to type."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nervous.common.text import one_line
 from nervous.common.times import format_duration
 from nervous.reflex.config.fleet import Fleet
-from nervous.reflex.core import describe, next_steps
-from nervous.reflex.core.cycle import Action, Kind, Reaction
-from nervous.reflex.core.memory import Ending, FleetMemory, Hold
+from nervous.reflex.core import calls, describe, next_steps
+from nervous.reflex.core.cycle import Action, Kind
+from nervous.reflex.core.memory import FleetMemory, Hold, Memory, Reaction
 from nervous.reflex.core.policy import Mode, Remedy, Rules, State
 from nervous.reflex.core.reading import Turn
 from nervous.reflex.paging.page import Page
-from nervous.reflex.store import attention, incidents
+from nervous.reflex.store import account, attention, incidents
+from nervous.reflex.store.account import Fate, sentence
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.supervisor.workers import accounts_for_work
 
@@ -42,61 +43,85 @@ class PageWriter:
 
     def write(self, action: Action, obstacle: str) -> Page | None:
         """None for an action that pages no one."""
-        if action.kind is Kind.OUTAGE:
-            return self._outage(action)
-        if not action.daemon:
-            return None
-        name, show = action.daemon, f"nervous incident show {action.incident}"
-        memory, limits = self.memory.daemons[name], self.rules.policies[name].thresholds
-        match action.kind:
-            case Kind.PAGE:
-                return self._state(action, obstacle)
-            case Kind.HALT:
-                lines = [f"It was not restarted: {action.detail}. {self._until_resumed(action)}"]
-                title = f"{name} is {memory.state}, and the reflex has halted"
-                return self._with_cause(action, "halted", title, lines, f"{show}, then nervous resume {name}")
-            case Kind.REMINDER:
-                title = f"{name} is still {memory.state}, after {format_duration(memory.state_s)}"
-                lines = [f"It has not been restarted: {describe.why_held(action.hold, memory)}."] if action.hold else []
-                return self._with_cause(action, "still_down", title, lines, self._next_command(action))
-            case Kind.CUT_VERIFIED:
-                return self._cut(action)
-            case Kind.RESTART_FAILED:
-                lines = [
-                    f"{_sentence(action.detail)} It is tried again while its budget lasts.",
-                    *self._poison_lines(action),
-                ]
-                return self._page(action, "restart_failed", f"{name}: the restart failed", lines, show)
-            case Kind.ABANDONED:
-                title = f"{name}: the restart was abandoned"
-                return self._page(action, "restart_abandoned", title, [_sentence(action.detail)], "nervous status")
-            case Kind.SPARED:
-                title = f"{name} was not restarted after all"
-                return self._page(action, "spared", title, [_sentence(action.detail)], "nervous status")
-            case Kind.WORK_LOST:
-                title = f"{name} was restarted, and work was lost"
-                return self._page(action, "work_lost", title, [_sentence(action.detail)], show)
-            case Kind.RESOLVED:
-                lines = ["An earlier page said that its restart had failed. It is now up and well."]
-                page = self._page(action, "resolved", f"{name} is well again", lines, "nervous status")
-                return page._replace(resolves="restart_failed")
-            case Kind.SETTLED:
-                lines = [f"{_sentence(action.detail)} Only the first time was paged. They are working again."]
-                page = self._page(action, "settled", f"{name}: its sensors have settled", lines, "nervous doctor")
-                return page._replace(resolves="unknown")
-            case Kind.DEAF:
-                lines = [
-                    f"It has had no connection to {action.detail} for {format_duration(limits.freeze_after_s)}."
-                    " Messages cannot reach it, so no work will ever look pending."
-                ]
-                advice = next_steps.restart(self.rules.policies[name], memory, Mode.SHADOW)
-                command = next_steps.command(advice.steps, [name]) or f"nervous explain {name}"
-                return self._page(action, "deaf", f"{name} has lost a channel", lines, command)
-            case Kind.SNAPSHOT_FAILED:
-                title = f"{name} is {memory.state}, and its snapshot could not be stored"
-                lines = [f"Nothing is killed without one. {_sentence(action.detail)}"]
-                return self._with_cause(action, "snapshot_failed", title, lines, "nervous doctor")
-        return None
+        if action.kind is Kind.PAGE:
+            return self._state(action, obstacle)
+        writers: dict[Kind, Callable[[Action], Page]] = {
+            Kind.OUTAGE: self._outage,
+            Kind.HALT: self._halted,
+            Kind.REMINDER: self._reminder,
+            Kind.SNAPSHOT_FAILED: self._snapshot_failed,
+            Kind.CUT_VERIFIED: self._cut,
+            Kind.VERIFIED: self._work_lost,
+            Kind.WORK_LOST: self._work_lost,
+            Kind.RESTART_FAILED: self._restart_failed,
+            Kind.ABANDONED: self._abandoned,
+            Kind.SPARED: self._spared,
+            Kind.RESOLVED: self._resolved,
+            Kind.SETTLED: self._settled,
+            Kind.DONE: self._done,
+            Kind.HEDGES_SPENT: self._hedges_spent,
+        }
+        return writers[action.kind](action) if action.kind in writers else None
+
+    def _halted(self, action: Action) -> Page:
+        name, lines = action.daemon, [f"It was not restarted: {action.detail}. {self._until_resumed(action)}"]
+        title = f"{name} is {self.memory.daemons[name].state}, and the reflex has halted"
+        return self._with_cause(action, "halted", title, lines, f"{_show(action)}, then nervous resume {name}")
+
+    def _reminder(self, action: Action) -> Page:
+        memory = self.memory.daemons[action.daemon]
+        title = f"{action.daemon} is still {memory.state}, after {format_duration(memory.state_s)}"
+        lines = [f"It has not been restarted: {describe.why_held(action.hold, memory)}."] if action.hold else []
+        return self._with_cause(action, "still_down", title, lines, self._next_command(action))
+
+    def _snapshot_failed(self, action: Action) -> Page:
+        title = f"{action.daemon} is {self.memory.daemons[action.daemon].state}, and its snapshot could not be stored"
+        lines = [f"{sentence(action.detail)} Nothing is cut or restarted without one. It is tried again by itself."]
+        return self._with_cause(action, "snapshot_failed", title, lines, "nervous doctor")
+
+    def _restart_failed(self, action: Action) -> Page:
+        again = " It is tried again while its budget lasts." if action.incident else ""
+        lines = [sentence(action.detail) + again, *self._account_lines(action), *self._poison_lines(action)]
+        return self._page(action, "restart_failed", f"{action.daemon}: the restart failed", lines, _show(action))
+
+    def _abandoned(self, action: Action) -> Page:
+        name, lines = action.daemon, [sentence(action.detail)]
+        if action.hold is Hold.NEVER_RAN and action.incident:
+            lines.append("No budget was spent. It is tried again by itself, and a page follows when it is back.")
+            return self._page(action, "restart_failed", f"{name}: the restart could not begin", lines, "nervous doctor")
+        return self._page(action, "restart_abandoned", f"{name}: the restart was abandoned", lines, "nervous status")
+
+    def _spared(self, action: Action) -> Page:
+        title = f"{action.daemon} was not restarted after all"
+        return self._page(action, "spared", title, [sentence(action.detail)], "nervous status")
+
+    def _resolved(self, action: Action) -> Page:
+        lines = ["An earlier page said that its restart had failed. It is now up and well."]
+        page = self._page(action, "resolved", f"{action.daemon} is well again", lines, "nervous status")
+        return page._replace(resolves="restart_failed")
+
+    def _settled(self, action: Action) -> Page:
+        lines = [f"{sentence(action.detail)} Only the first time was paged. They are working again."]
+        page = self._page(action, "settled", f"{action.daemon}: its sensors have settled", lines, "nervous doctor")
+        return page._replace(resolves="unknown")
+
+    def _done(self, action: Action) -> Page:
+        name = action.daemon
+        lines = [
+            f"{sentence(describe.death(self.memory.daemons[name].reading))} It is not run again.",
+            f"If it should run all the time: nervous set {name} rerun=always, then nervous start {name}",
+        ]
+        return self._page(action, "done", f"{name} has finished", lines, f"nervous logs {name}")
+
+    def _hedges_spent(self, action: Action) -> Page:
+        name, policy = action.daemon, self.rules.policies[action.daemon]
+        lines = [
+            f"{sentence(describe.hedges_spent(policy))} Until it has room again, a call that stalls is not sent again,"
+            f" and waits for `freeze_after` ({format_duration(policy.thresholds.freeze_after_s)}).",
+            "The provider may be in trouble. If those calls were only slow, raise `hedge_after`.",
+        ]
+        title = f"{name} has spent its hedge budget"
+        return self._page(action, "hedge_budget", title, lines, f"nervous calls {name}")
 
     def _outage(self, action: Action) -> Page:
         text = (
@@ -116,37 +141,62 @@ class PageWriter:
             doing = "ending this run" if policy.remedy is Remedy.END else "restarting it"
             title += f": {doing}"
             used = f"{len(memory.spending.restarts_at_s)} of {budget.restarts} in {format_duration(budget.window_s)}"
-            lines.append(f"The reflex is {doing} ({used}).")
-            reports_later = self.fleet is not None and accounts_for_work(self.fleet.daemons[name])
-            if memory.reading.turn not in (None, Turn.DONE) and not reports_later:
-                lines.append("The turn that was under way is lost.")
+            lines += [f"The reflex is {doing} ({used}).", *self._what_it_interrupts(name, memory)]
         elif action.hold is not None:
             subject = "its call" if action.calls else "it"
             shadow = f" (shadow: {subject} would have been {verb})"
             title += shadow if action.hold is Hold.SHADOW else f", not {verb}"
-            lines.append(_sentence(f"{subject} was not {verb}: {obstacle or describe.why_held(action.hold, memory)}"))
-        if memory.state is State.DEAD and memory.case.ending is Ending.CUT:
-            lines.insert(0, "It exited just after we cut its hung call: it does not handle a failed call.")
-        if memory.state is State.FROZEN and memory.calls and not memory.reading.may_cut:
+            lines.append(sentence(f"{subject} was not {verb}: {obstacle or describe.why_held(action.hold, memory)}"))
+        if memory.state is State.FROZEN and not all(calls.may_cut(each, memory.reading) for each in memory.calls):
             lines.append(
                 "Its call could not be cut, for want of ptrace permission: `nervous doctor` says what to grant."
             )
         return self._with_cause(action, (memory.state or "").lower(), title, lines, self._next_command(action))
 
+    def _what_it_interrupts(self, name: str, memory: Memory) -> list[str]:
+        daemon = self.fleet.daemons[name] if self.fleet else None
+        if memory.case.attempt and memory.case.attempt.ends_calls:
+            unless = ", unless `resume` hands it back" if daemon and daemon.resume else ""
+            return [sentence(account.FINDINGS[Reaction.KILLED].words + unless)]
+        told_later = daemon is not None and accounts_for_work(daemon)
+        return (
+            [] if memory.reading.turn in (None, Turn.DONE) or told_later else ["The turn that was under way is lost."]
+        )
+
     def _cut(self, action: Action) -> Page:
-        name, memory, found = action.daemon, self.memory.daemons[action.daemon], self._findings(action)
-        reaction, count = Reaction(action.detail), len(action.calls)
-        title = f"{name}: {'a hung call was' if count == 1 else f'{count} hung calls were'} cut"
-        title += {Reaction.RETRIED: ", and it retried", Reaction.EXITED: ", and it exited"}.get(reaction, "")
-        pid = memory.reading.instance and memory.reading.instance.pid
-        lines = [
-            _sentence(found.cause or describe.call(action.calls[0])),
-            _sentence(describe.REACTIONS[reaction].format(pid=pid)),
-        ]
-        if not any(call.sure for call in action.calls):
-            lines.append("Only that request shows that a call was waiting. If it was new work, nothing was hung.")
-        lines += self._lesson(found)
-        return self._page(action, "cut", title, lines, f"nervous incident show {action.incident}")
+        name, found, count = action.daemon, self.findings(action), max(1, len(action.calls))
+        told = account.FINDINGS[action.detail]
+        ending = {Fate.ANSWERED: "and its retry was answered", Fate.LOST: "and its work was lost"}
+        title = f"{name}: {'a hung call was' if count == 1 else f'{count} hung calls were'} cut, "
+        title += ending.get(
+            told.fate, "and it exited" if action.detail == Reaction.EXITED else "and its answer may be lost"
+        )
+        cause = found.cause or (action.calls and describe.call(action.calls[0]))
+        lines = [*([sentence(cause)] if cause else []), told.sentence(), *self._whose(action), *self._lesson(found)]
+        page = self._page(action, "cut", title, lines, _show(action))
+        if told.fate is Fate.ANSWERED and not action.calls:  # an earlier page said that it may be lost
+            return page._replace(topic="resolved", resolves="cut")
+        return page
+
+    def _work_lost(self, action: Action) -> Page:
+        kind, data = account.result(action)
+        told = account.finding(kind, data)
+        assert told is not None
+        remedy = ": a hung call was cut" if data["remedy"] == "cut" else " was restarted"
+        title = f"{action.daemon}{remedy}, and work {'was' if told.fate is Fate.LOST else 'may be'} lost"
+        return self._page(action, "work_lost", title, [told.sentence(), *self._whose(action)], _show(action))
+
+    def _whose(self, action: Action) -> list[str]:
+        message = self.findings(action).message
+        return [f"The oldest message that was waiting: {one_line(message)}"] if message else []
+
+    def _account_lines(self, action: Action) -> list[str]:
+        """What has become of its work so far, where a cut or a death has put some at risk."""
+        lines = [account.DIED_IN_A_CALL.sentence()] if self.memory.daemons[action.daemon].case.interrupted else []
+        with suppress(*STORE_ERRORS):
+            if self.store and (told := account.of(self.store, incidents.get(self.store, action.incident))).cuts:
+                return [f"Before this, {account.count_cuts(told.cuts)}. {told.of_the_work}"]
+        return lines
 
     def _until_resumed(self, action: Action) -> str:
         memory, after_s = (
@@ -158,7 +208,7 @@ class PageWriter:
         return "Nothing more is done until a person resumes it."
 
     def _next_command(self, action: Action) -> str:
-        memory, show = self.memory.daemons[action.daemon], f"nervous incident show {action.incident}"
+        memory, show = self.memory.daemons[action.daemon], _show(action)
         if action.hold is Hold.SHADOW and memory.state is not State.DEAD:
             return f"{show}, then {next_steps.review_command(action.incident)} (or wrong)"
         if action.hold is None and memory.state is not State.UNKNOWN:
@@ -172,19 +222,26 @@ class PageWriter:
 
     def _with_cause(self, action: Action, topic: str, title: str, lines: list[str], next_command: str) -> Page:
         """A page that begins with the evidence and ends with what is known of this hang."""
-        found = self._findings(action)
+        found = self.findings(action)
         evidence = describe.evidence(self.rules.policies[action.daemon], self.memory.daemons[action.daemon])
         cause = [f"Likely cause: {found.cause}."] if found.cause and found.cause != evidence else []
-        lines = [_sentence(evidence), *cause, *lines, *self._poison_lines(action), *self._lesson(found)]
+        lines = [
+            sentence(evidence),
+            *cause,
+            *lines,
+            *self._account_lines(action),
+            *self._poison_lines(action),
+            *self._lesson(found),
+        ]
         return self._page(action, topic, title, lines, next_command)
 
     def _page(self, action: Action, topic: str, title: str, lines: list[str], next_command: str) -> Page:
-        state, found = self.memory.daemons[action.daemon].state, self._findings(action)
+        state, found = self.memory.daemons[action.daemon].state, self.findings(action)
         return Page(
             topic, title, "\n".join(lines), next_command, action.daemon, action.incident or None, state, *found[:2]
         )
 
-    def _findings(self, action: Action) -> Findings:
+    def findings(self, action: Action) -> Findings:
         if snapshot := self.snapshots.get(action.daemon):
             return Findings(snapshot["cause"], snapshot["fingerprint"], next(iter(snapshot["waiting"]), None))
         with suppress(*STORE_ERRORS):
@@ -213,7 +270,5 @@ class PageWriter:
         return []
 
 
-def _sentence(phrase: str) -> str:
-    """A key such as `pending_command` keeps its spelling."""
-    first = phrase[:1] if "_" in phrase.partition(" ")[0] else phrase[:1].upper()
-    return f"{first}{phrase[1:].rstrip('.')}."
+def _show(action: Action) -> str:
+    return f"nervous incident show {action.incident}" if action.incident else f"nervous log --daemon {action.daemon}"

@@ -10,14 +10,14 @@ from nervous.common.home import Home
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core import calls, describe
 from nervous.reflex.core.calls import Call
-from nervous.reflex.core.memory import Memory
+from nervous.reflex.core.memory import Ending, FleetMemory, Memory, Phase
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.core.report import Outcome, Report
 from nervous.reflex.core.signs import MEASURES
 from nervous.reflex.sensors.daemon import DaemonSensor, Subject
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import Tree
-from nervous.reflex.store import audit
+from nervous.reflex.store import account, audit
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.store.journal import Restart
 
@@ -54,9 +54,7 @@ class Workers:
     ) -> None:
         name, subject = sensor.daemon.name, sensor.subject()
         limits = sensor.daemon.policy.thresholds
-        hung = calls.worst(
-            to_cut or [each for each in memory.calls if each.sure and calls.is_hung(each, limits)], limits
-        )
+        hung = calls.worst(to_cut or [each for each in memory.calls if calls.is_hung(each, limits)], limits)
         self.occupied.add(name)
         self._run(name, lambda: _capture(self.home, sensor, subject, memory, hung, others), Outcome.SNAPSHOT_FAILED)
 
@@ -65,7 +63,6 @@ class Workers:
         from nervous.reflex.actions.handover.steps import Handover
 
         daemon, copy = sensor.daemon, sensor.new_call_sensor(sensor.calls and sensor.calls.save())
-        assert copy is not None
         tree = Tree(sensor.tree.instances(), sensor.tree.root)
         cutter = Cutter(self.home, daemon.name, daemon.policy, memory, copy, tree)
         self.occupied.add(daemon.name)
@@ -75,6 +72,15 @@ class Workers:
             return Finished(handover.around_cut(members, lambda: cutter.run(chosen)))
 
         self._run(daemon.name, work, Outcome.CUT_FAILED)
+
+    def recover_cuts(self, store: Store, fleet: FleetMemory) -> None:
+        """A cut's report dies with its supervisor. Its entry in the log, which is written first, does not."""
+        for name, memory in fleet.daemons.items():
+            if memory.case.phase is Phase.CUTTING and memory.case.report is None:
+                entries = list(audit.entries(store, incident=memory.case.incident, with_snapshots=False))
+                steps = [each.kind for each in account.without_unmade_cuts(entries) if each.kind in ("snapshot", "cut")]
+                if steps[-1:] == ["cut"]:
+                    self.report(name, Report(Outcome.CUT_RAN))
 
     def restart(
         self, sensor: DaemonSensor, restart: Restart, others: Mapping[Instance, str], memory: Memory | None = None
@@ -155,6 +161,8 @@ def _capture(
     try:
         with Store.open(home, wait_s=3) as store:
             data = {"took_s": snapshot["took_s"], "snapshot": snapshot}
+            if gone and memory.case.ending is Ending.CUT:
+                data["after_cut"] = True
             audit.append(store, "snapshot", daemon.name, memory.case.incident, data)
     except STORE_ERRORS as error:
         return Finished(Report(Outcome.SNAPSHOT_FAILED, reading.instance, str(error)), snapshot)

@@ -4,7 +4,7 @@ from nervous.common.times import format_duration
 from nervous.reflex.config.rulebook import Rulebook
 from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.reflex.core.policy import TIMED_FACTS, Branch, State
-from nervous.reflex.core.respond import TRANSITIONS
+from nervous.reflex.core.response import TABLE
 
 
 def mermaid(rulebook: Rulebook) -> str:
@@ -20,13 +20,13 @@ def mermaid(rulebook: Rulebook) -> str:
 
 
 def response_mermaid() -> str:
-    """The phases of the response as a state diagram. Triggers that lead the same way share one arrow."""
-    lines = ["stateDiagram-v2", f"  [*] --> {next(iter(TRANSITIONS))}"]
-    for phase, transitions in TRANSITIONS.items():
+    """The phases of the response as a state diagram. Events that lead the same way share one arrow."""
+    lines = ["stateDiagram-v2", f"  [*] --> {next(iter(TABLE))}"]
+    for phase, rows in TABLE.items():
         arrows: dict[str, list[str]] = {}
-        for trigger, (_, next_phase) in transitions.items():
-            arrows.setdefault(next_phase, []).append(trigger)
-        lines += [f"  {phase} --> {next_phase}: {'<br>'.join(triggers)}" for next_phase, triggers in arrows.items()]
+        for row in rows:
+            arrows.setdefault(row.phase, []).append(row.event.__name__.replace("_", " "))
+        lines += [f"  {phase} --> {next_phase}: {'<br>'.join(events)}" for next_phase, events in arrows.items()]
     return "\n".join(lines)
 
 

@@ -11,7 +11,7 @@ from nervous.reflex.core.report import Report
 from nervous.reflex.core.step import step
 from nervous.reflex.store import codec
 from nervous.replay.sims.flows import cycle_times_ms
-from nervous.replay.sims.scenario import NO_SAMPLE, Command, CutEnd, Line, Occurrence, Sample, Scenario
+from nervous.replay.sims.scenario import NO_SAMPLE, Command, Line, Occurrence, Sample, Scenario
 from nervous.replay.sims.simulated_daemon import SimulatedDaemon
 
 
@@ -40,9 +40,9 @@ class _Player:
     def __init__(self, scenario: Scenario) -> None:
         self.rules = scenario.rules
         self.lines = deque(scenario.lines)
-        cut = CutEnd.NO_EFFECT if scenario.recording else CutEnd.RETRIES  # a recording itself shows what followed
+        recorded = scenario.recording is not None
         self.daemons = {
-            name: SimulatedDaemon(policy.remedy, Mode.ARMED if name in scenario.armed else Mode.SHADOW, cut)
+            name: SimulatedDaemon(policy, Mode.ARMED if name in scenario.armed else Mode.SHADOW, recorded=recorded)
             for name, policy in scenario.rules.policies.items()
         }
         self.memory = FleetMemory({})
@@ -59,13 +59,24 @@ class _Player:
         while self.lines and self.lines[0].at_ms <= self.now_ms:
             due.append(self.lines.popleft())
             self._apply(due[-1])
-        occurrences: list[Occurrence] = []
+        occurrences = self._run_relays()
         reports = self._step(elapsed_ms, recorded, reports, occurrences)
         frame = Frame(self.now_ms, due, self.memory.daemons, occurrences)
         # This ends: a second snapshot is asked for only after a `during_snapshot`, and each of those is used once.
         while reports:
             reports = self._step(0, NO_SAMPLE, reports, occurrences)
         return frame
+
+    def _run_relays(self) -> list[Occurrence]:
+        done = []
+        for name, simulated in self.daemons.items():
+            if simulated.relay:
+                simulated.halted = (
+                    self.memory.spending.halted or self.memory.daemons.get(name, Memory()).spending.halted
+                )
+                hedges = simulated.relay.run(self.now_ms, armed=simulated.may_hedge(stop=self.stop))
+                done += [Occurrence(name, action, call) for action, call in hedges]
+        return done
 
     def _apply(self, line: Line) -> None:
         for name in line.daemons:
@@ -88,7 +99,7 @@ class _Player:
         cycle = Cycle(
             elapsed_ms / 1000,
             self.period_ms / 1000,
-            {name: simulated.read(self.now_ms, recorded) for name, simulated in daemons.items()},
+            {name: simulated.read(self.now_ms, recorded, stop=self.stop) for name, simulated in daemons.items()},
             armed={name for name, simulated in daemons.items() if simulated.mode is Mode.ARMED},
             paused={name for name, simulated in daemons.items() if simulated.paused},
             stop=self.stop,

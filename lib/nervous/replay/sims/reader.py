@@ -1,29 +1,32 @@
 """Read a sim's file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from nervous.reflex.config import values
-from nervous.reflex.config.daemon import read_signs
+from nervous.reflex.config.daemon import read_muted, read_signs
 from nervous.reflex.config.document import Node
 from nervous.reflex.config.policy import make_policy
 from nervous.reflex.config.rulebook import THRESHOLDS, Rulebook, check_version, read_thresholds
-from nervous.reflex.core.cycle import Reaction
-from nervous.reflex.core.memory import Hold
-from nervous.reflex.core.policy import HEALTHY, Budget, Mode, Policy, Remedy, Rules, State
+from nervous.reflex.core.hedge import SLOW_PHASES, Phase
+from nervous.reflex.core.memory import Hold, Reaction
+from nervous.reflex.core.policy import HEALTHY, Budget, Mode, Policy, Remedy, Rerun, Rules, Signal, State
 from nervous.reflex.core.reading import Last, Sensor, Turn, Waiter
 from nervous.reflex.core.signs import MEASURES, Sign
+from nervous.replay.sims import fields as any_field
 from nervous.replay.sims import flows
 from nervous.replay.sims.scenario import (
     ACTIONS,
     AMOUNT_KEYS,
     FLEET_ACTIONS,
     ONLY_CALL,
+    RELAY_ACTIONS,
     CallChange,
     Change,
     Command,
     CutEnd,
+    HedgeEnd,
     Line,
     Occurrence,
     ProcessState,
@@ -45,7 +48,7 @@ MAX_CALLS = 1000
 DEFAULT_FLEET_BUDGET = Budget(10, 3600)
 _FLEET_BUDGETS = ("fleet_budget", "fleet_kill_budget")
 _KEYS = ("version", "about", "source", "interval", *_FLEET_BUDGETS, "settings", "daemons", "timeline", "readings")
-_SETTINGS = (*THRESHOLDS, "signs", "helpers", "model", "remedy", "sees_work", "mode")
+_SETTINGS = (*THRESHOLDS, "signs", "helpers", "model", "remedy", "sees_work", "mode", "relay", "rerun", "mute")
 _COLUMNS = ("elapsed_ms", "period_ms", *(each.field for each in MEASURES.values()), "memory_bytes")
 _EXPECTATIONS = {
     **{state.value: (state,) for state in State},
@@ -53,11 +56,17 @@ _EXPECTATIONS = {
     "healthy": tuple(state for state in State if state in HEALTHY),
     "any": tuple(State),
 }
+# What stored sims call two actions that have since been renamed.
+_STORED_SPELLINGS = {"cut_verified retried": "cut_verified new_request", "deaf": "signal deaf"}
 _ACTION_SPELLINGS = (
     *ACTIONS,
+    *RELAY_ACTIONS,
+    *_STORED_SPELLINGS,
     *(f"{name} {hold}" for name in ("held", "declined") for hold in Hold),
-    *(f"cut_verified {reaction}" for reaction in Reaction),
+    *(f"{name} {reaction}" for name in ("cut_verified", "verified") for reaction in Reaction),
+    *(f"{name} {signal}" for name in ("signal", "signal_over") for signal in Signal),
 )
+_NEVER = {**{name: name for name in (*ACTIONS, *RELAY_ACTIONS)}, "deaf": "signal"}
 
 
 def _one_of(kind: type[E]) -> Callable[[Node], E]:
@@ -98,6 +107,10 @@ _CALL: dict[str, Callable[[Node], Any]] = {
     "peer": Node.text,
     "local": _boolean,
     "last": _one_of(Last),
+    "acked": _flows(flows.tcp),
+    "shared": _boolean,
+    "phase": lambda node: Phase(node.choice(sorted(SLOW_PHASES))),
+    "error": Node.text,
 }
 _READINGS: dict[str, Callable[[Node], Any]] = {
     "process": _one_of(ProcessState),
@@ -108,6 +121,8 @@ _READINGS: dict[str, Callable[[Node], Any]] = {
     "may_cut": _boolean,
     "lost_channels": _names,
     "memory": lambda node: round(node.parsed(values.size_bytes)),
+    "reading": any_field.read,
+    "once": any_field.read,
 }
 _READING_KEYS = (*_READINGS, *_FLOWS, *_CALL, "call")
 _CHANGES: dict[str, Callable[[Node], Any]] = {
@@ -118,6 +133,7 @@ _CHANGES: dict[str, Callable[[Node], Any]] = {
     "snapshot": _one_of(SnapshotEnd),
     "restart": _one_of(RestartEnd),
     "cut": _one_of(CutEnd),
+    "hedge": _one_of(HedgeEnd),
     "during_snapshot": lambda node: _change(node.fields(_READING_KEYS)),
 }
 _LINE_KEYS = (
@@ -140,14 +156,7 @@ def read_scenario(document: Node, rulebook: Rulebook) -> Scenario:
     fields = document.fields((*_KEYS, "ignore_actions", "never"), ("about", "timeline"))
     check_version(fields)
     daemons = _daemons(fields)
-    budget, kill_budget = (fields[key].parsed(values.budget) if key in fields else None for key in _FLEET_BUDGETS)
-    rules = Rules(
-        {name: _policy(settings, rulebook) for name, settings in daemons.items()},
-        budget or (None if kill_budget else DEFAULT_FLEET_BUDGET),
-        rulebook.outage_quorum,
-        rulebook.outage_hold_s,
-        kill_budget,
-    )
+    rules = _rules(fields, daemons, rulebook)
     scenario = Scenario(
         fields["about"].text(),
         _one_of(Source)(fields["source"]) if "source" in fields else Source.WRITTEN,
@@ -157,15 +166,30 @@ def read_scenario(document: Node, rulebook: Rulebook) -> Scenario:
         _timeline(fields["timeline"], rules.policies),
         _recording(fields["readings"], len(daemons)) if "readings" in fields else None,
         not ("ignore_actions" in fields and _boolean(fields["ignore_actions"])),
-        {item.choice(ACTIONS): item.line for item in fields["never"].items()} if "never" in fields else {},
+        {_NEVER[item.choice(_NEVER)]: item.line for item in fields["never"].items()} if "never" in fields else {},
     )
+    _check(scenario, fields)
+    return scenario
+
+
+def _rules(fields: Mapping[str, Node], daemons: Mapping[str, Mapping[str, Node]], rulebook: Rulebook) -> Rules:
+    budget, kill_budget = (fields[key].parsed(values.budget) if key in fields else None for key in _FLEET_BUDGETS)
+    return Rules(
+        {name: _policy(settings, rulebook) for name, settings in daemons.items()},
+        budget or (None if kill_budget else DEFAULT_FLEET_BUDGET),
+        rulebook.outage_quorum,
+        rulebook.outage_hold_s,
+        kill_budget,
+    )
+
+
+def _check(scenario: Scenario, fields: Mapping[str, Node]) -> None:
     expected = (line.expect or (line.occurrences and scenario.checks_actions) for line in scenario.lines)
     if not scenario.never and not any(expected):
         fields["timeline"].fail("nothing is expected, so this checks nothing. Add `- {at: 0s, expect: IDLE}`.")
     if scenario.source is Source.RECORDED and scenario.recording is None:
         fields["source"].fail("this sim has no `readings`, so it is `written`. `nervous sim add` records one.")
     _check_length(scenario, fields["timeline"].items()[-1])
-    return scenario
 
 
 def _daemons(fields: Mapping[str, Node]) -> dict[str, dict[str, Node]]:
@@ -184,6 +208,7 @@ def _daemons(fields: Mapping[str, Node]) -> dict[str, dict[str, Node]]:
 
 
 def _policy(settings: Mapping[str, Node], rulebook: Rulebook) -> Policy:
+    relayed = "relay" in settings and _boolean(settings["relay"])
     helpers = (Sign.HELPERS,) if "helpers" in settings and _boolean(settings["helpers"]) else ()
     return make_policy(
         rulebook,
@@ -191,7 +216,10 @@ def _policy(settings: Mapping[str, Node], rulebook: Rulebook) -> Policy:
         read_signs(settings.get("signs")) + helpers,
         _one_of(Remedy)(settings["remedy"]) if "remedy" in settings else Remedy.START,
         "sees_work" not in settings or _boolean(settings["sees_work"]),
-        "model" in settings and _boolean(settings["model"]),
+        relayed or ("model" in settings and _boolean(settings["model"])),
+        relayed,
+        _one_of(Rerun)(settings["rerun"]) if "rerun" in settings else Rerun.ALWAYS,
+        read_muted(settings.get("mute")),
     )
 
 
@@ -207,6 +235,9 @@ def _timeline(node: Node, policies: Mapping[str, Policy]) -> tuple[Line, ...]:
             policies[each].watches_calls for each in line.daemons
         ):
             item.fail("calls are watched only where the daemon has a model. Add `settings: {model: true}`.")
+        of_relay = line.change.hedge or (line.change.calls and (line.change.calls.phase or line.change.calls.error))
+        if of_relay and not all(policies[each].relayed for each in line.daemons):
+            item.fail("`hedge`, `phase` and `error` are about relayed calls. Add `settings: {relay: true}`.")
         if len(calls) > MAX_CALLS:
             item.fail(f"this sim names more than the limit of {MAX_CALLS:,} calls.")
         if lines and line.at_ms < lines[-1].at_ms:
@@ -220,31 +251,36 @@ def _line(node: Node, names: tuple[str, ...], calls: dict[str, None]) -> Line:
     fields = node.fields(_LINE_KEYS, ("at",))
     calls |= dict.fromkeys(_names(fields["call"]) if "call" in fields else ())
 
-    def listed(key: str) -> list[Node]:
-        if key in fields and fields[key].value is None:
-            fields[key].fail("the value is missing. Give one, or remove the key.")
-        return fields[key].items() if key in fields else []
-
-    daemons = tuple(dict.fromkeys(item.choice(names) for item in listed("daemon"))) or names
-    expect = tuple(state for item in listed("expect") for state in _EXPECTATIONS[item.choice(_EXPECTATIONS)])
-    cuts = (f"{action} {name}" for action in ("cut", "would_cut") for name in calls)
-    spellings = (*_ACTION_SPELLINGS, *cuts) if "actions" in fields else ()
-    spelled = [item.choice(spellings).partition(" ") for item in listed("actions")]
+    daemons = tuple(dict.fromkeys(item.choice(names) for item in _listed(fields, "daemon"))) or names
+    expect = tuple(state for item in _listed(fields, "expect") for state in _EXPECTATIONS[item.choice(_EXPECTATIONS)])
     return Line(
         node.line,
         fields["at"].parsed(flows.milliseconds),
         daemons,
         _change(fields),
         expect or None,
-        tuple(
-            Occurrence(daemon, name, detail)
-            for name, _, detail in spelled
-            for daemon in ([""] if name in FLEET_ACTIONS else daemons)
-        ),
+        _occurrences(_listed(fields, "actions"), daemons, calls),
         _boolean(fields["stop"]) if "stop" in fields else None,
         fields["gap"].parsed(flows.positive_milliseconds) if "gap" in fields else 0,
         fields["pace"].parsed(flows.positive_milliseconds) if "pace" in fields else None,
         "supervisor" in fields and bool(fields["supervisor"].choice(("restarts",))),
+    )
+
+
+def _listed(fields: Mapping[str, Node], key: str) -> list[Node]:
+    if key in fields and fields[key].value is None:
+        fields[key].fail("the value is missing. Give one, or remove the key.")
+    return fields[key].items() if key in fields else []
+
+
+def _occurrences(items: list[Node], daemons: tuple[str, ...], calls: Iterable[str]) -> tuple[Occurrence, ...]:
+    of_calls = (f"{action} {name}" for action in ("cut", "would_cut", *RELAY_ACTIONS) for name in calls)
+    spellings = (*_ACTION_SPELLINGS, *of_calls) if items else ()
+    written = (item.choice(spellings) for item in items)
+    return tuple(
+        Occurrence(daemon, name, detail)
+        for name, _, detail in (_STORED_SPELLINGS.get(each, each).partition(" ") for each in written)
+        for daemon in ([""] if name in FLEET_ACTIONS else daemons)
     )
 
 
@@ -288,11 +324,11 @@ def _recording(node: Node, daemons: int) -> Recording:
 
 def _traffic(node: Node, cycles: int) -> tuple[int, list[Traffic]]:
     """The cycle in which one recorded call begins, counted from 0, and what it carried from then on."""
-    fields = node.fields(("from", *Traffic._fields), Traffic._fields)
+    fields = node.fields(("from", *Traffic._fields), Traffic._fields[:3])
     first = fields["from"].parsed(values.count) if "from" in fields else 0
-    columns = [fields[key].parsed(flows.read_series) for key in Traffic._fields]
+    columns = [fields[key].parsed(flows.read_series) for key in Traffic._fields if key in fields]
     if len(set(map(len, columns))) > 1 or first + len(columns[0]) > cycles:
-        node.fail(f"its three series must be of one length, and end within the {cycles} cycles of `elapsed_ms`.")
+        node.fail(f"its series must be of one length, and end within the {cycles} cycles of `elapsed_ms`.")
     return first, [Traffic(*(amount or 0 for amount in row)) for row in zip(*columns, strict=True)]
 
 

@@ -13,12 +13,12 @@ from nervous.reflex.config.document import LIMIT_BYTES, parse
 from nervous.reflex.config.rulebook import Rulebook
 from nervous.reflex.config.settings import load_fleet, load_rulebook, rulebook_path
 from nervous.reflex.core.calls import REQUEST_BYTES
-from nervous.reflex.core.policy import HEALTHY, Policy
+from nervous.reflex.core.policy import HEALTHY, Policy, Signal, State
 from nervous.reflex.core.reading import Presence, Reply
-from nervous.reflex.core.replay import Recorded
+from nervous.reflex.core.replay import Recorded, replay
 from nervous.reflex.store import incidents
 from nervous.reflex.store.database import Store
-from nervous.reflex.store.history import History
+from nervous.reflex.store.history import Block, History
 from nervous.reflex.store.incidents import Incident
 from nervous.replay.sims.check import first_miss
 from nervous.replay.sims.play import play
@@ -45,7 +45,7 @@ def record_incident(home: Home, number: int, *, overwrite: bool = False) -> Path
     if incident.review == "wrong":
         # A false alarm is kept as what must not happen again, under the settings that are meant to prevent it.
         with suppress(NervousError):
-            policy = load_fleet(home).daemon(incident.daemon).policy
+            policy = load_fleet(home).daemon(incident.daemon).policy._replace(muted=tuple(Signal))
         excerpt = replace(excerpt, policy=policy, occurrences={}, false_alarm=True)
     text = write(excerpt, rulebook)
     if len(text.encode()) > LIMIT_BYTES:
@@ -59,7 +59,7 @@ def _readings(history: History, incident: Incident) -> tuple[Policy, list[Record
     """The policy of the time, the readings around the incident, and which of them opened it."""
     until = incident.closed_at or incident.opened_at + _LOOK_BACK_S
     blocks = list(history.blocks(incident.daemon, incident.opened_at - _LOOK_BACK_S, until + 1))
-    timed = [(record, block.policy) for block in blocks for record in block.records]
+    timed = [(record, block.policy) for block in blocks for record in _without_signals(block)]
     # The log's time may be a little after its cycle's, so take the nearest reading that could have opened it.
     near = [
         (abs(record.at - incident.opened_at), index)
@@ -71,14 +71,25 @@ def _readings(history: History, incident: Incident) -> tuple[Policy, list[Record
     opened = min(near)[1]
     closed = bisect_left(timed, until + 0.002, opened + 1, key=lambda each: each[0].at)
     acted = next((index for index in range(opened, closed) if timed[index][0].state is incident.state), opened)
-    policy = timed[acted][1]
+    policy = timed[acted][1]._replace(muted=tuple(Signal))
     records = [record for record, _ in timed]
-    if any(block.policy != policy for block in blocks):
+    if any(block.policy != timed[acted][1] for block in blocks):
         # A sim has one set of settings, so the verdicts from before or after an edit become those of the incident's.
         rerun = Rerun(policy)
         replayed = (each for block in blocks for each in rerun.through(block))
         records = [record._replace(state=memory.state or record.state) for record, memory, _ in replayed]
     return policy, records[: min(closed, acted + LONGEST_SEQUEL_READINGS)], opened
+
+
+def _without_signals(block: Block) -> Sequence[Recorded]:
+    """With the rulebook's own verdicts. A signal can rest on days of readings, and has no part in an incident."""
+    if not any(record.state in (State.OVERDUE, State.UNKNOWN) for record in block.records):
+        return block.records
+    replayed = replay(block.policy._replace(muted=tuple(Signal)), block.memory, block.records)
+    return [
+        record._replace(state=memory.state) if memory.state in HEALTHY and record.state is not State.FROZEN else record
+        for record, memory in replayed
+    ]
 
 
 def _shortest_excerpt(
@@ -113,10 +124,13 @@ def _starts(records: Sequence[Recorded], opened: int) -> Iterator[int]:
         onset -= 1
     if records[onset].reading.calls:
         yield _oldest_request(records, onset)
+    if records[onset].reading.relayed:  # their readings carry their own times
+        yield onset
     tries = 0
     for index in range(onset, 0, -1):
         reading, before = records[index].reading, records[index - 1].reading
-        at_rest = (reading.pending == 0 and not reading.calls) or reading.presence in (Presence.GONE, Presence.STOPPED)
+        at_rest = reading.pending == 0 and not (reading.calls or reading.relayed)
+        at_rest = at_rest or reading.presence in (Presence.GONE, Presence.STOPPED)
         if at_rest or reading.reply is Reply.IN_TURN or reading.instance not in (None, before.instance):
             yield index
             if (tries := tries + 1) == 3:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nervous.reflex.core.cycle import Action, Kind
+from nervous.reflex.core.hedge import Phase
 from nervous.reflex.core.policy import Mode, Rules, State
 from nervous.reflex.core.reading import Last, Sensor, Turn, Waiter
 from nervous.reflex.core.signs import MEASURES
@@ -13,6 +14,7 @@ from nervous.replay.sims.flows import Flows, Series
 
 # The timeline's key for each sign's amount is its field of Reading, less the unit: `cpu` for `cpu_ms`.
 AMOUNT_KEYS = {sign: measure.field.rpartition("_")[0] or measure.field for sign, measure in MEASURES.items()}
+PEER = "model.example:443"
 ONLY_CALL = ""  # the name of a call that the timeline does not name
 
 
@@ -43,6 +45,7 @@ class RestartEnd(StrEnum):
     NO_PROCESS = "no_process"
     NO_EFFECT = "no_effect"
     ABANDONED = "abandoned"
+    NEVER_RUNS = "never_runs"  # as on a full disk
 
 
 class CutEnd(StrEnum):
@@ -52,6 +55,11 @@ class CutEnd(StrEnum):
     NO_EFFECT = "no_effect"
     FAILS = "fails"
     SPARED = "spared"  # by the last look
+
+
+class HedgeEnd(StrEnum):
+    ANSWERS = "answers"
+    STALLS = "stalls"
 
 
 class CallChange(NamedTuple):
@@ -65,6 +73,10 @@ class CallChange(NamedTuple):
     peer: str | None = None
     local: bool | None = None
     last: Last | None = None
+    acked: Flows | None = None
+    shared: bool | None = None
+    phase: Phase | None = None  # of a relayed call that is slow by nature
+    error: str | None = None  # ends a relayed call
 
 
 class Command(StrEnum):
@@ -92,6 +104,9 @@ class Change:
     snapshot: SnapshotEnd | None = None
     restart: RestartEnd | None = None
     cut: CutEnd | None = None
+    hedge: HedgeEnd | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)  # other fields of Reading, from now on
+    once: Mapping[str, Any] = field(default_factory=dict)  # the same, for the next reading alone
     during_snapshot: "Change | None" = None
 
 
@@ -99,19 +114,22 @@ class Change:
 ACTIONS: dict[str, Kind] = {
     {Kind.HALT: "halted", Kind.ABANDONED: "restart_abandoned"}.get(kind, kind.value): kind
     for kind in Kind
-    if kind not in (Kind.STATE, Kind.OPEN, Kind.CLOSE)
+    if kind not in (Kind.STATE, Kind.OPEN, Kind.CLOSE, Kind.DEAF)
 }
 _NAMES = {kind: name for name, kind in ACTIONS.items()}
+RELAY_ACTIONS = ("hedge", "would_hedge")
 FLEET_ACTIONS = ("outage", "outage_over")
-FOLLOW_UPS = frozenset(_NAMES[kind] for kind in (Kind.REMINDER, Kind.RESOLVED, Kind.SETTLED))
+FOLLOW_UPS = frozenset(
+    _NAMES[kind] for kind in (Kind.REMINDER, Kind.RESOLVED, Kind.SETTLED, Kind.SIGNAL, Kind.SIGNAL_OVER)
+)
 
 
 class Occurrence(NamedTuple):
-    """An action as a sim spells it, such as `restart`, `held stop`, `cut chat-2` or `cut_verified retried`."""
+    """An action as a sim spells it, such as `restart`, `held stop`, `cut chat-2` or `cut_verified answered`."""
 
     daemon: str  # empty for the fleet
     name: str
-    detail: str = ""  # a hold, a call's name or a reaction
+    detail: str = ""  # a hold, a call's name, a reaction or a signal
 
     @classmethod
     def of(cls, action: Action, call_names: Mapping[int, str]) -> "list[Occurrence]":
@@ -120,8 +138,8 @@ class Occurrence(NamedTuple):
             case Kind.HELD | Kind.DECLINED:
                 details = [action.hold or ""]
             case Kind.CUT | Kind.WOULD_CUT:
-                details = [call_names[call.id] for call in action.calls]
-            case Kind.CUT_VERIFIED:
+                details = [call_names.get(call.id, "") for call in action.calls]
+            case Kind.CUT_VERIFIED | Kind.VERIFIED | Kind.SIGNAL | Kind.SIGNAL_OVER:
                 details = [action.detail]
             case _:
                 details = [""] if action.kind in _NAMES else []
@@ -151,6 +169,7 @@ class Traffic(NamedTuple):
     sent_bytes: int
     received_bytes: int
     segments: int
+    acked_bytes: int = 0
 
 
 class Sample(NamedTuple):
@@ -189,5 +208,5 @@ class Scenario:
 
     @property
     def unchecked(self) -> Set[str]:
-        """The follow-up pages that no line expects. A sim is not held to those."""
+        """The follow-ups that no line expects. A sim is not held to those: a signal shows in the state anyway."""
         return FOLLOW_UPS - {each.name for line in self.lines for each in line.occurrences}

@@ -6,9 +6,7 @@ from itertools import count
 from nervous.reflex.core.calls import REQUEST_BYTES
 from nervous.reflex.core.reading import CallReading, Last, Waiter
 from nervous.replay.sims.flows import Counter, Flow, Flows
-from nervous.replay.sims.scenario import CallChange, Traffic
-
-_PEER = "model.example:443"
+from nervous.replay.sims.scenario import PEER, CallChange, Traffic
 
 
 class _Stream:
@@ -24,33 +22,39 @@ class _Stream:
 
 class _Connection:
     def __init__(self, number: int) -> None:
-        self.id, self.peer, self.local = number, _PEER, False
+        self.id, self.peer, self.local = number, PEER, False
         self.waiter, self.last = Waiter.NONE, Last.RECEIVED
+        self.shared, self.acked = False, Counter()
         self.sent, self.tokens, self.pings = Counter(), _Stream(), _Stream()
 
     def apply(self, change: CallChange, at_ms: int) -> None:
         if change.request is not None:  # it ends the reply before it, and someone waits for its own
             self.sent.set(change.request, at_ms)
             self.waiter = Waiter.BLOCKED if self.waiter is Waiter.NONE else self.waiter
+        if change.acked is not None:
+            self.acked.set(change.acked, at_ms)
         ends_reply = change.request is not None or change.waiter is Waiter.NONE
         for stream, flows in ((self.tokens, change.tokens), (self.pings, change.pings)):
             if flows is not None or ends_reply:
                 stream.set(flows or (), at_ms)
-        for key in ("waiter", "peer", "local", "last"):
+        for key in ("waiter", "peer", "local", "last", "shared"):
             if (value := getattr(change, key)) is not None:
                 setattr(self, key, value)
 
     def read(self, now_ms: int, recorded: Traffic | None) -> CallReading | None:
         streams = (self.tokens, self.pings)
-        sent, received, segments = recorded or (
+        sent, received, segments, acked = recorded or (
             self.sent.take(now_ms),
             sum(each.bytes.take(now_ms) for each in streams),
             sum(each.segments.take(now_ms) for each in streams),
+            self.acked.take(now_ms),
         )
         if self.waiter is Waiter.NONE and not (sent or received):
             return None
         last = self.last if sent and received else Last.EITHER
-        return CallReading(self.id, self.peer, self.waiter, sent, received, segments, last, self.local)
+        return CallReading(
+            self.id, self.peer, self.waiter, sent, received, segments, last, self.local, acked, self.shared
+        )
 
 
 class SimulatedCalls:

@@ -3,8 +3,18 @@
 from typing import Any
 
 from nervous.reflex.core.calls import Call
-from nervous.reflex.core.policy import Mode, Remedy
-from nervous.reflex.core.reading import Failure, Instance, Presence, Reading, Reply, Sensor, Turn
+from nervous.reflex.core.policy import Mode, Policy, Remedy
+from nervous.reflex.core.reading import (
+    CallReading,
+    ChannelReading,
+    Failure,
+    Instance,
+    Presence,
+    Reading,
+    Reply,
+    Sensor,
+    Turn,
+)
 from nervous.reflex.core.report import Outcome, Report
 from nervous.reflex.core.signs import MEASURES
 from nervous.replay.sims.flows import Counter
@@ -19,6 +29,7 @@ from nervous.replay.sims.scenario import (
     SnapshotEnd,
 )
 from nervous.replay.sims.simulated_calls import SimulatedCalls
+from nervous.replay.sims.simulated_relay import SimulatedRelay
 
 _REPLIES = ("reply", "reply_out_of_turn")
 _SETTINGS = (
@@ -29,22 +40,26 @@ _SPARED = Report(Outcome.SPARED, detail="the last look found a sign of life")
 
 
 class SimulatedDaemon:
-    def __init__(self, remedy: Remedy, mode: Mode, cut: CutEnd) -> None:
-        self.remedy, self.mode = remedy, mode
+    def __init__(self, policy: Policy, mode: Mode, *, recorded: bool) -> None:
+        """A recording itself shows what the relay did, and what followed a cut."""
+        self.remedy, self.mode = policy.remedy, mode
         self.presence = Presence.UP
         self.generation = 1
         self.pending = 0
         self.turn: Turn | None = None
-        self.prompt = self.paused = self.restarting = False
+        self.prompt = self.paused = self.restarting = self.halted = False
         self.failed: tuple[Sensor, ...] = ()
         self.snapshot, self.restart = SnapshotEnd.WORKS, RestartEnd.WORKS
         self.during_snapshot: Change | None = None
         self.commands: set[Command] = set()
-        self.cut, self.may_cut = cut, True
+        self.cut, self.may_cut = CutEnd.NO_EFFECT if recorded else CutEnd.RETRIES, True
         self.cutting: tuple[Call, ...] = ()
         self.lost_channels: tuple[str, ...] = ()
         self.memory: int | None = None
-        self.calls = SimulatedCalls()
+        self.relay = SimulatedRelay(policy.thresholds) if policy.relayed and not recorded else None
+        self.calls = self.relay or SimulatedCalls()
+        self._standing: dict[str, Any] = {}
+        self._once: dict[str, Any] = {}
         self._counters = {key: Counter() for key in (*_REPLIES, *AMOUNT_KEYS.values())}
 
     def apply(self, change: Change, at_ms: int) -> None:
@@ -54,6 +69,12 @@ class SimulatedDaemon:
             self._end_process(Presence(change.process))
         elif change.process is not None:
             self.presence = Presence(change.process)
+        if change.pending is not None:
+            self._standing["counts_work"] = True
+        self._standing |= change.reading
+        self._once |= change.once
+        if self.relay and change.hedge:
+            self.relay.hedge_end = change.hedge
         for key in _SETTINGS:
             if (value := getattr(change, key)) is not None:
                 setattr(self, key, value)
@@ -64,7 +85,19 @@ class SimulatedDaemon:
         if change.command is not None:
             self.commands.add(change.command)
 
-    def read(self, now_ms: int, recorded: Sample) -> Reading:
+    def read(self, now_ms: int, recorded: Sample, *, stop: bool) -> Reading:
+        reading, given = self._read(now_ms, recorded), self._standing | self._once
+        self._once = {}
+        if self.relay and Sensor.RELAY not in self.failed:
+            reading = reading._replace(**self.relay.read(now_ms, armed=self.may_hedge(stop=stop)))
+        if reading.presence is Presence.UP:
+            given.pop("exit", None)
+        return reading._replace(**given) if given else reading
+
+    def may_hedge(self, *, stop: bool) -> bool:
+        return self.mode is Mode.ARMED and not (self.paused or self.halted or stop)
+
+    def _read(self, now_ms: int, recorded: Sample) -> Reading:
         failures = tuple(Failure(sensor, f"its {sensor} sensor failed") for sensor in self.failed)
         if self.presence is Presence.UNSURE or Sensor.PROCESS in self.failed:
             return Reading(Presence.UNSURE, pending=None, failures=failures)
@@ -89,12 +122,17 @@ class SimulatedDaemon:
             turn=self.turn,
             may_be_prompt=self.prompt,
             failures=failures,
-            calls=() if Sensor.CALLS in self.failed else self.calls.read(now_ms, recorded.traffic),
+            calls=self._connections(now_ms, recorded),
             may_cut=self.may_cut,
-            lost_channels=self.lost_channels,
+            channels=tuple(ChannelReading(each, connected=False) for each in self.lost_channels),
             memory_bytes=self.memory,
             **amounts,
         )
+
+    def _connections(self, now_ms: int, recorded: Sample) -> tuple[CallReading, ...]:
+        if isinstance(self.calls, SimulatedRelay) or Sensor.CALLS in self.failed:
+            return ()
+        return self.calls.read(now_ms, recorded.traffic)
 
     def be_cut(self, now_ms: int) -> Report:
         chosen, self.cutting = self.cutting, ()
@@ -106,7 +144,7 @@ class SimulatedDaemon:
             self._end_process(Presence.GONE)
         elif self.cut is not CutEnd.NO_EFFECT:
             self.calls.cut((call.id for call in chosen), now_ms, retry=self.cut is CutEnd.RETRIES)
-        return Report(Outcome.CUT_RETRIED if self.cut is CutEnd.RETRIES else Outcome.CUT_RAN)
+        return Report(Outcome.CUT_RETRIED if self.cut is CutEnd.RETRIES and not self.relay else Outcome.CUT_RAN)
 
     def be_captured(self, instance: Instance | None, now_ms: int) -> Report:
         if self.during_snapshot is not None:
@@ -123,6 +161,8 @@ class SimulatedDaemon:
             return Report(Outcome.RESTART_FAILED, detail="its command failed")
         if self.restart is RestartEnd.ABANDONED:
             return Report(Outcome.RESTART_ABANDONED, detail="it was abandoned before the first signal")
+        if self.restart is RestartEnd.NEVER_RUNS:
+            return Report(Outcome.RESTART_NEVER_RAN, detail="it could not be recorded")
         if self.restart is RestartEnd.SPARED:
             return _SPARED
         if self.restart in (RestartEnd.WORKS, RestartEnd.LOSES_WORK) and self.remedy is not Remedy.END:
@@ -138,3 +178,4 @@ class SimulatedDaemon:
     def _replace_process(self) -> None:
         self._end_process(Presence.UP)
         self.generation += 1
+        self._standing.pop("exit", None)

@@ -11,11 +11,12 @@ from nervous.common.text import one_line
 from nervous.reflex.config.daemon import read_signs
 from nervous.reflex.config.policy import make_policy
 from nervous.reflex.config.rulebook import VERSION, Rulebook
-from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Thresholds, Unit
-from nervous.reflex.core.reading import CallReading, Instance, Last, Presence, Reply, Waiter
+from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Rerun, Thresholds, Unit
+from nervous.reflex.core.reading import CallReading, Instance, Last, Presence, Reading, Reply, Waiter
 from nervous.reflex.core.replay import Recorded
 from nervous.reflex.core.signs import MEASURES, SPELLINGS, Sign
 from nervous.reflex.store.incidents import Incident
+from nervous.replay.sims import fields as any_field
 from nervous.replay.sims.check import spell_time
 from nervous.replay.sims.flows import cycle_times_ms, write_series
 from nervous.replay.sims.scenario import Occurrence, Traffic
@@ -33,6 +34,7 @@ _SPELLERS: dict[Unit, Callable[[Any], str]] = {
     Unit.DEADLINE: _duration,
     Unit.DELAY: _duration,
     Unit.BUDGET: lambda budget: f"{budget.restarts}/{_duration(budget.window_s)}",
+    Unit.TOKEN_BUDGET: lambda budget: f"{budget.restarts}/{_duration(budget.window_s)}",
     Unit.PERCENT: _in("%"),
     Unit.BYTES: _in(" B"),
     Unit.BYTES_PER_S: _in(" B/s"),
@@ -44,9 +46,10 @@ _AT_FIRST = {
     "prompt": "false",
     "failed": "[]",
     "may_cut": "true",
-    "lost_channels": "[]",
 }
-_CALL_AT_FIRST = {"waiter": Waiter.NONE.value, "local": "false", "last": Last.RECEIVED.value}
+# A recorded sim is about the response, so it has no use for what only the signals read.
+_ONLY_FOR_SIGNALS = {"note", "tool", "open_turn", "tokens", "restarts", "channels", "elsewhere", "unwatched"}
+_CALL_AT_FIRST = {"waiter": Waiter.NONE.value, "local": "false", "shared": "false", "last": Last.RECEIVED.value}
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,8 @@ def write(excerpt: Excerpt, rulebook: Rulebook) -> str:
     incident, records = excerpt.incident, excerpt.records
     elapsed_ms = (0, *(round(record.elapsed_s * 1000) for record in records[1:]))
     periods_ms = [max(round(record.period_s * 1000), 1) for record in records]
-    columns: dict[str, Sequence[int | None]] = {
-        "elapsed_ms": elapsed_ms,
-        **({"period_ms": periods_ms} if len(set(periods_ms)) > 1 else {}),
-    }
-    for name, always in (*((each.field, each.always) for each in MEASURES.values()), ("memory_bytes", False)):
-        column = [getattr(record.reading, name) for record in records]
-        if always or any(amount is not None for amount in column):
-            columns[name] = column
+    periods = {"period_ms": periods_ms} if len(set(periods_ms)) > 1 else {}
+    columns: dict[str, Sequence[int | None]] = {"elapsed_ms": elapsed_ms, **periods, **dict(_amounts(records))}
     calls = _calls(records)
     never = ["restart", "would_restart", *(["cut", "would_cut"] if excerpt.policy.watches_calls else [])]
     settings = {
@@ -110,6 +107,13 @@ def write(excerpt: Excerpt, rulebook: Rulebook) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _amounts(records: Sequence[Recorded]) -> Iterator[tuple[str, Sequence[int | None]]]:
+    for name, always in (*((each.field, each.always) for each in MEASURES.values()), ("memory_bytes", False)):
+        column = [getattr(record.reading, name) for record in records]
+        if always or any(amount is not None for amount in column):
+            yield name, column
+
+
 def _series(key: str, column: Sequence[int | None], indent: str) -> str:
     return textwrap.fill(f"{key}: {write_series(column)}", 120, initial_indent=indent, subsequent_indent=f"{indent}  ")
 
@@ -132,6 +136,7 @@ def _call_lines(calls: Mapping[str, Mapping[int, CallReading]], cycles: int) -> 
             now = {"waiter": Waiter.NONE.value}
             if seen := readings.get(index):
                 now = {"peer": _quoted(seen.peer), "waiter": seen.waiter.value, "local": str(seen.local).lower()}
+                now["shared"] = str(seen.shared).lower()
                 now |= {"last": seen.last.value} if seen.sent_bytes and seen.received_bytes else {}
             if changed := {key: value for key, value in now.items() if standing.get(key) != value}:
                 lines[index].append({"call": name, **changed})
@@ -143,7 +148,9 @@ def _traffic(name: str, readings: Mapping[int, CallReading]) -> Iterator[str]:
     cycles = range(min(readings), max(readings) + 1)
     yield f"    {name}:\n      from: {cycles.start}"
     for key in Traffic._fields:
-        yield _series(key, [getattr(readings[index], key) if index in readings else 0 for index in cycles], " " * 6)
+        column = [getattr(readings[index], key) if index in readings else 0 for index in cycles]
+        if any(column) or key not in Traffic._field_defaults:
+            yield _series(key, column, " " * 6)
 
 
 def _about(excerpt: Excerpt) -> str:
@@ -159,7 +166,10 @@ def _settings(policy: Policy, rulebook: Rulebook) -> Iterator[tuple[str, str]]:
     written: dict[str, object] = {}
     for name, annotation in Thresholds.__annotations__.items():
         # What the sim would have with the keys so far, since one key can imply another.
-        given = make_policy(rulebook, tuple(written.items()), (), policy.remedy, True, policy.watches_calls).thresholds
+        given_policy = make_policy(
+            rulebook, tuple(written.items()), (), policy.remedy, True, policy.watches_calls, policy.relayed
+        )
+        given = given_policy.thresholds
         value = getattr(wanted, name)
         if value not in (None, getattr(given._replace(pings_after_s=given.pings_deadline_s), name)):
             key, unit = annotation.__metadata__
@@ -167,6 +177,12 @@ def _settings(policy: Policy, rulebook: Rulebook) -> Iterator[tuple[str, str]]:
             yield key, _SPELLERS[unit](value)
     if policy.watches_calls:
         yield "model", "true"
+    if policy.relayed:
+        yield "relay", "true"
+    if policy.rerun is not Rerun.ALWAYS:
+        yield "rerun", policy.rerun
+    if policy.muted:
+        yield "mute", _listed(policy.muted)
     if (signs := tuple(sign for sign in policy.signs if sign in SPELLINGS.values())) != read_signs(None):
         yield "signs", _listed(signs)
     if Sign.HELPERS in policy.signs:
@@ -182,24 +198,14 @@ def _timeline(excerpt: Excerpt) -> Iterator[dict[str, str]]:
     standing, instance = dict(_AT_FIRST), None
     for index, (record, expect) in enumerate(zip(excerpt.records, _expectations(excerpt), strict=True)):
         reading = record.reading
-        failed = dict.fromkeys(failure.sensor.value for failure in reading.failures)
-        if reading.pending is None and reading.presence is Presence.UP:
-            failed["work"] = None
-        now = {
-            "process": reading.presence.value,
-            "pending": standing["pending"] if reading.pending is None else str(reading.pending),
-            "turn": reading.turn or "done",
-            "prompt": str(reading.may_be_prompt).lower(),
-            "failed": _listed(list(failed)),
-            "may_cut": str(reading.may_cut).lower(),
-            "lost_channels": _listed([_quoted(each) for each in reading.lost_channels]),
-            "expect": expect,
-        }
+        now = _standing(reading, standing["pending"]) | {"expect": expect}
         line = {key: value for key, value in now.items() if standing.get(key) != value}
         if instance is not None and reading.instance not in (None, instance):
             line["process"] = "new"
         if reading.reply:
             line["reply" if reading.reply is Reply.IN_TURN else "reply_out_of_turn"] = "once"
+        if changed := _other_fields(excerpt.records[index - 1].reading if index else Reading(), reading):
+            line["reading"] = _braced(changed)
         if excerpt.incident.requested and index == excerpt.opened:
             line["command"] = "restart"
         if "expect" in line:
@@ -210,6 +216,27 @@ def _timeline(excerpt: Excerpt) -> Iterator[dict[str, str]]:
         yield line
 
 
+def _standing(reading: Reading, last_pending: str) -> dict[str, str]:
+    failed = dict.fromkeys(failure.sensor.value for failure in reading.failures)
+    if reading.pending is None and reading.presence is Presence.UP:
+        failed["work"] = None
+    return {
+        "process": reading.presence.value,
+        "pending": last_pending if reading.pending is None else str(reading.pending),
+        "turn": reading.turn or "done",
+        "prompt": str(reading.may_be_prompt).lower(),
+        "failed": _listed(list(failed)),
+        "may_cut": str(reading.may_cut).lower(),
+    }
+
+
+def _other_fields(before: Reading, now: Reading) -> dict[str, str]:
+    names = (name for name in any_field.FIELDS if name not in _ONLY_FOR_SIGNALS)
+    return {
+        name: any_field.spell(name, getattr(now, name)) for name in names if getattr(now, name) != getattr(before, name)
+    }
+
+
 def _expectations(excerpt: Excerpt) -> list[str]:
     states = [record.state for record in excerpt.records]
     if excerpt.false_alarm:
@@ -217,7 +244,7 @@ def _expectations(excerpt: Excerpt) -> list[str]:
     # Changes among IDLE, WORKING and WAITING depend on readings before the excerpt, and many would clutter the file.
     flips = sum(before is not state for before, state in pairwise(states))
     first = excerpt.records[0].reading
-    settled = first.pending == 0 and not first.calls and flips <= 8
+    settled = first.pending == 0 and not (first.calls or first.relayed) and flips <= 8
     return [state if settled or state not in HEALTHY else "healthy" for state in states]
 
 
