@@ -13,7 +13,7 @@ from nervous.reflex.store import codec
 from nervous.reflex.store.database import Store
 
 HOUR_S = 3600
-_KEEP_HOURS_S = 92 * 24 * HOUR_S  # older totals are added into hour 0, so that a daemon's sum never falls
+KEEP_HOURS_S = 92 * 24 * HOUR_S  # older totals are added into hour 0, so that a daemon's sum never falls
 _ROWS_A_TRANSACTION = 2000
 _SUMS = "calls, hedges, would_hedge, input_tokens, output_tokens, cost_usd, uncounted, unpriced"
 # The first call makes these, so a home that is not relayed has none.
@@ -146,7 +146,7 @@ def add(store: Store, calls: Iterable[Call]) -> None:
         for statement in _TABLES:
             store.execute(statement)
         for call in calls:
-            hedges, to_price = max(0, len(call.attempts) - 1), call.cost_usd is None and _can_be_priced(call)
+            hedges, to_price = max(0, len(call.attempts) - 1), call.cost_usd is None and can_be_priced(call)
             columns = (call.id, call.daemon, call.outcome, hedges, call.would_hedge, *call.usage[:2], call.cost_usd)
             row = (*columns, to_price, codec.dumps(call))
             if store.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).rowcount:
@@ -243,7 +243,7 @@ def prune(store: Store, before: float) -> bool:
         sql = "DELETE FROM calls WHERE id IN (SELECT id FROM calls WHERE id < ? LIMIT ?)"
         if store.execute(sql, (_ids(before, None)[0], _ROWS_A_TRANSACTION)).rowcount == _ROWS_A_TRANSACTION:
             return True
-        old, span = "FROM call_hours WHERE hour BETWEEN 1 AND ?", (before - _KEEP_HOURS_S,)
+        old, span = "FROM call_hours WHERE hour BETWEEN 1 AND ?", (before - KEEP_HOURS_S,)
         store.execute(
             f"INSERT INTO call_hours SELECT daemon, 0, outcome, {_SUM_OF_HOURS} {old} GROUP BY 1, 3 {_ADD_UP}", span
         )
@@ -259,7 +259,7 @@ def _new_costs(
     return [(call, _cost_usd(call)) for call in calls]
 
 
-def _can_be_priced(call: Call) -> bool:
+def can_be_priced(call: Call) -> bool:
     return bool(call.model) and call.usage.input_tokens is not None and call.outcome is not Outcome.FAILED
 
 

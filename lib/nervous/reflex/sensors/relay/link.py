@@ -43,6 +43,15 @@ class Known(NamedTuple):
     hedge_budget_spent: bool = False
 
 
+class Health(NamedTuple):
+    pid: int
+    version: str
+    calls: int  # in flight
+    kept_bytes: int
+    store_trouble: str
+    dropped_records: int
+
+
 @contextmanager
 def short_path(path: Path) -> Iterator[str]:
     """A Unix socket's path may have only 107 bytes, and a home's can be longer."""
