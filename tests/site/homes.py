@@ -22,7 +22,9 @@ from nervous.reflex.core.report import Outcome, Report
 from nervous.reflex.core.step import step
 from nervous.reflex.paging.page import Page
 from nervous.reflex.snapshot.cause import Cause
-from nervous.reflex.store import audit, checkpoint, controls, packing, recording
+from nervous.reflex.store import audit, calls, checkpoint, controls, packing, recording
+from nervous.reflex.store.calls import Attempt, Call, Ending, Usage
+from nervous.reflex.store.calls import Outcome as CallOutcome
 from nervous.reflex.store.checkpoint import LastCycle
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor.announcements import Announcer
@@ -237,6 +239,38 @@ def _act(store, decision, actors, rules, at):
             audit.append(store, "restart", name, action.incident, data, at=at)
             reports[name] = Report(Outcome.RESTART_RAN)
     return reports, snapshots
+
+
+def call(name, at, outcome=CallOutcome.ANSWERED, **fields):
+    """As the relay would record it."""
+    attempts = {
+        CallOutcome.RECOVERED: (Attempt(Ending.STALLED, 0, 74.5, 1.2, 5), Attempt(Ending.WON, 65, 74.5, 66.1, 74.4)),
+        CallOutcome.LOST: tuple(Attempt(Ending.STALLED, sent_s, 540) for sent_s in (0, 60, 120)),
+        CallOutcome.FAILED: (Attempt(Ending.ERROR, 0, 0.3),),
+    }.get(outcome, (Attempt(Ending.WON, 0, 8, 1.1, 8),))
+    if outcome in (CallOutcome.ANSWERED, CallOutcome.RECOVERED):
+        fields = {"status": 200, "usage": Usage(2000, 300), "cost_usd": 0.0105} | fields
+    fields = {"model": "claude-sonnet-4-5"} | fields
+    return Call(round(at * 1e6), name, outcome, attempts[-1].ended_s, attempts, **fields)
+
+
+def relay(home, made):
+    with Store.open(home) as store:
+        calls.add(store, made)
+
+
+def traffic(names, length_s, number, until=None):
+    """Calls at a rate that follows the time of day. One in a hundred is recovered, and fewer fail or are lost."""
+    chance, until = random.Random(2), until or time.time()
+    for step in range(number):
+        share = (step + chance.random()) / number
+        at = (
+            until
+            - length_s * (1 - share)
+            + 0.1 * DAY_S * math.sin(2 * math.pi * share * length_s / DAY_S) * min(1, length_s / DAY_S)
+        )
+        outcome = chance.choices(list(CallOutcome), (985, 10, 4, 0.6, 0.4))[0]
+        yield call(chance.choice(names), min(at, until - chance.random()), outcome)
 
 
 def learn(home):

@@ -1,7 +1,7 @@
-"""Make untrusted text safe to print, and suggest spellings."""
+"""Make untrusted text safe to print, count and list things in words, and suggest spellings."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters, direction overrides, and the surrogates that stand for undecodable bytes in file names.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,6 +15,21 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = printable(" ".join(text[: limit * 4].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def listed(phrases: Sequence[str], most: int | None = None) -> str:
+    """With more than `most`, the rest are counted."""
+    if most is not None and len(phrases) > most:
+        phrases = [*phrases[:most], f"{len(phrases) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:

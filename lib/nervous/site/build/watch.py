@@ -6,9 +6,7 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 
-from watchdog.events import FileSystemEvent, FileSystemEventHandler
-from watchdog.observers import Observer
-
+from nervous.common.file_events import FolderWatch
 from nervous.common.home import Home
 from nervous.corpus import layout
 from nervous.reflex.core.policy import HEALTHY
@@ -23,33 +21,22 @@ SETTLE_S = 0.3
 READINGS_EVERY_S = 60.0
 
 
-class _Hint(FileSystemEventHandler):
-    def __init__(self) -> None:
-        self.given = threading.Event()
-
-    def on_any_event(self, event: FileSystemEvent) -> None:
-        if event.event_type not in ("opened", "closed_no_write") and ".db" not in os.fsdecode(event.src_path)[-7:]:
-            self.given.set()
-
-
 def changes(home: Home, options: Options) -> Generator[None, None, None]:
     """Yield at once, and then after each change. File events only shorten the wait; `stat` decides what changed."""
-    hint, observer = _Hint(), Observer()
-    with suppress(OSError):  # out of inotify watches
-        for folder in (home.root, layout.seal_folder(home)):
-            if folder.is_dir():
-                observer.schedule(hint, str(folder))
-        observer.start()
-    try:
+    hint = threading.Event()
+
+    def notice(path: str) -> None:
+        if ".db" not in path[-7:]:  # every cycle writes to the database
+            hint.set()
+
+    with FolderWatch(home.root, notice), FolderWatch(layout.seal_folder(home), notice):
         while True:
             seen, due_s = _stamp(home, options), time.monotonic() + READINGS_EVERY_S
             yield
             while _stamp(home, options) == seen and time.monotonic() < due_s:
-                hint.given.wait(LOOK_EVERY_S)
+                hint.wait(LOOK_EVERY_S)
                 time.sleep(SETTLE_S)
-                hint.given.clear()
-    finally:
-        observer.stop()
+                hint.clear()
 
 
 def _stamp(home: Home, options: Options) -> list[object]:

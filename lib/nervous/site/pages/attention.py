@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from nervous.common.text import count, listed, sentence
 from nervous.corpus.ledgers import lessons
 from nervous.reflex.store import attention, status
 from nervous.reflex.store.attention import Need, Topic, Urgency
 from nervous.site.sources.home import CORPUS, Sources
 from nervous.site.views import addresses
 from nervous.site.views.addresses import Link
-from nervous.site.views.figures import count, listed, sentence
 
 _MOST_LINKS = 8
 _TONES = {Urgency.NOW: "bad", Urgency.SOON: "warn", Urgency.CAN_WAIT: "plain"}

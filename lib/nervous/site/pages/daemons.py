@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from nervous.common.redact import scrub
 from nervous.operate import readiness
+from nervous.operate.report import words
+from nervous.operate.report.tally import Tally
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core import describe, next_steps
 from nervous.reflex.core.policy import Mode, Policy, State
@@ -14,12 +17,14 @@ from nervous.reflex.store.account import Finding
 from nervous.reflex.store.attention import Obstacle
 from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.database import Store
+from nervous.site.pages.calls import Relayed
 from nervous.site.pages.incident_lists import ON_A_DAEMONS_PAGE
 from nervous.site.pages.page import Page, html
 from nervous.site.pages.rules import thresholds_of
 from nervous.site.sources import call_times
 from nervous.site.sources.days import Day
 from nervous.site.sources.home import Sources
+from nervous.site.sources.index import Told
 from nervous.site.views import addresses, bands, charts, clock, timeline
 from nervous.site.views.bands import CELL_S
 from nervous.site.views.charts import Chart, Mark, Span
@@ -31,16 +36,17 @@ _MOST_CUTS = 10
 
 
 def pages(sources: Sources) -> Iterator[Page]:
+    tallies = {each.name: each for each in sources.report.daemons} if sources.report else {}
     for name in sources.names:
-        yield html(addresses.daemon(name), "daemon.html", partial(_context, sources, name))
+        relayed = Relayed(sources, name)
+        yield from relayed.pages()
+        yield html(addresses.daemon(name), "daemon.html", partial(_context, sources, name, tallies.get(name), relayed))
 
 
-def _context(sources: Sources, name: str) -> dict[str, Any]:
+def _context(sources: Sources, name: str, tally: Tally | None, relayed: Relayed) -> dict[str, Any]:
     status = sources.watched.get(name)
     daemon = sources.fleet.daemons.get(name) if sources.fleet else None
     policy = status.policy if status else daemon.policy if daemon else None
-    days = sources.days_of(name)
-    observed_s = sum((Counter(day.observed_s) for day in days), Counter[str]())
     stubs = sources.index.of_daemon.get(name, [])
     return {
         "name": name,
@@ -49,14 +55,13 @@ def _context(sources: Sources, name: str) -> dict[str, Any]:
         "stopped": sources.status and sources.status.stopped,
         "current": name in sources.current_names,
         "policy": policy,
-        "days": [(clock.local(day.start, "%a %d %b"), bands.draw(day.ranks)) for day in days],
-        "hours": [Mark(100 * hour / 24, f"{hour:02}:00") for hour in range(3, 24, 3)],
-        "silences": _silences(sources, name, days, policy) if policy and days else None,
+        "tally": tally,
+        "now": sources.now,
+        "gaps": list(words.gaps(tally, clock.DAY_S)) if tally else [],
+        "losses": scrub([Told(*pair, pair[0].id in sources.doubtful) for pair in tally.losses[::-1]]) if tally else [],
+        "relayed": relayed.context(),
         "model_calls": _model_calls(sources, name, policy) if policy and policy.watches_calls else None,
-        "observed_s": observed_s.total(),
-        "soaked_s": readiness.observed_s({State(state): seconds for state, seconds in observed_s.items()}),
-        "shares": observed_s.most_common(),
-        "soak_s": sources.fleet.soak_s if sources.fleet else None,
+        **_history(sources, name, policy),
         "reviews": Counter(stub.review for stub in stubs if stub.review or stub.id in sources.index.unreviewed),
         "obstacles": _obstacles(sources, name),
         "arm_command": next_steps.command([next_steps.Step.ARM], [name]),
@@ -64,6 +69,20 @@ def _context(sources: Sources, name: str) -> dict[str, Any]:
         "incident_count": len(stubs),
         "settings": [(key, sources.tidy(value)) for key, value in _settings(daemon)] if daemon else [],
         "thresholds": thresholds_of(policy.thresholds) if policy else [],
+    }
+
+
+def _history(sources: Sources, name: str, policy: Policy | None) -> dict[str, Any]:
+    days = sources.days_of(name)
+    observed_s = sum((Counter(day.observed_s) for day in days), Counter[str]())
+    return {
+        "days": [(clock.local(day.start, "%a %d %b"), bands.draw(day.ranks)) for day in days],
+        "hours": [Mark(100 * hour / 24, f"{hour:02}:00") for hour in range(3, 24, 3)],
+        "silences": _silences(sources, name, days, policy) if policy and days else None,
+        "observed_s": observed_s.total(),
+        "soaked_s": readiness.observed_s({State(state): seconds for state, seconds in observed_s.items()}),
+        "shares": observed_s.most_common(),
+        "soak_s": sources.fleet.soak_s if sources.fleet else None,
     }
 
 
@@ -121,8 +140,14 @@ def _settings(daemon: Daemon) -> Iterator[tuple[str, str]]:
             yield key, str(value)
     if daemon.model or daemon.model_auto:
         yield "model", ", ".join([*map(str, daemon.model), *["auto"] * daemon.model_auto])
-    if daemon.channels:
-        yield "channels", ", ".join(map(str, daemon.channels))
+    if daemon.channels or daemon.channels_auto:
+        yield "channels", ", ".join([*map(str, daemon.channels), *["auto"] * daemon.channels_auto])
+    if daemon.policy.relayed:
+        yield "relay", "true"
+    if daemon.policy.muted:
+        yield "mute", ", ".join(sorted(daemon.policy.muted))
+    if daemon.start:
+        yield "rerun", daemon.policy.rerun
     if daemon.env_file:
         yield "env_file", "set, and not shown"
     for probe in daemon.probes:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from nervous.common.redact import scrub
 from nervous.corpus.ledgers.lessons import Lesson, by_fingerprint, current
 from nervous.reflex.store import account, audit
 from nervous.reflex.store.database import Store
@@ -65,7 +66,7 @@ def _context(sources: Sources, stub: Stub, related: Related) -> dict[str, Any]:
     incident = read_incident(sources.store, stub.id)
     entries = timeline.entries_of(sources.store, incident)
     sound = [entry for entry in entries if entry.seq not in sources.tampered]
-    told = account.of(sources.store, incident, timeline.by_a_person(sound))
+    told = scrub(account.of(sources.store, incident, timeline.by_a_person(sound)))
     snapshot = _snapshot(sources, told.snapshot_seq)
     last_taken = max((entry.seq for entry in entries if entry.kind == "snapshot"), default=None)
     shown = entries if len(entries) <= _MOST_STEPS else [*entries[: _MOST_STEPS // 2], *entries[-_MOST_STEPS // 2 :]]
@@ -93,6 +94,6 @@ def _context(sources: Sources, stub: Stub, related: Related) -> dict[str, Any]:
 def _snapshot(sources: Sources, seq: int | None) -> snapshots.SnapshotView | None:
     def read(store: Store) -> snapshots.SnapshotView | None:
         taken = audit.snapshot(store, seq) if seq else None
-        return snapshots.view(taken, with_tails=sources.options.transcripts) if taken else None
+        return snapshots.view(scrub(taken), with_tails=sources.options.transcripts) if taken else None
 
     return sources.query(read, None)

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from nervous.common.redact import scrub
+from nervous.operate.report.tally import Report
 from nervous.reflex.core.policy import HEALTHY, Mode
+from nervous.reflex.store.account import Fate
 from nervous.reflex.store.attention import Urgency
+from nervous.reflex.store.calls import Outcome
 from nervous.reflex.store.history import Slice
 from nervous.reflex.store.status import DaemonStatus
 from nervous.site.pages import attention
 from nervous.site.pages.page import Page, Sheet, html, sheets
-from nervous.site.sources import night
 from nervous.site.sources.home import Sources
 from nervous.site.sources.index import Told
 from nervous.site.views import bands
@@ -22,6 +25,7 @@ from nervous.site.views.clock import DAY_S
 
 _DAEMONS_A_PAGE = 200
 _LATEST_INCIDENTS = 10
+_MOST_LOSSES = 20
 
 
 class Row(NamedTuple):
@@ -49,7 +53,7 @@ def _context(sources: Sources, sheet: Sheet[str]) -> dict[str, Any]:
     day = Span(end - DAY_S, end, CELLS_A_DAY)
     rows = [_row(sources, name, day) for name in sheet.items]
     latest = sources.incidents(sources.index.stubs[-_LATEST_INCIDENTS:])
-    recent = sources.query(lambda store: night.read(store, sources.index, sources.now - DAY_S), None)
+    report = sources.report
     items = attention.items(sources)
     return {
         "sheet": sheet,
@@ -64,9 +68,24 @@ def _context(sources: Sources, sheet: Sheet[str]) -> dict[str, Any]:
         "daemon_count": len(sources.current_names),
         "healthy": sum(daemon.state in HEALTHY for daemon in sources.watched.values()),
         "modes": Counter(daemon.mode.value for daemon in sources.watched.values()),
-        "night": recent,
+        "report": report,
+        **(_from_report(sources, report, sheet) if report else {}),
         "verdict": sources.verdict,
         "latest": latest,
+    }
+
+
+def _from_report(sources: Sources, report: Report, sheet: Sheet[str]) -> dict[str, Any]:
+    """A daemon that has been removed is on the first sheet."""
+    elsewhere = set(sources.current_names if sheet.number == 1 else sources.names).difference(sheet.items)
+    losses = [Told(*pair, pair[0].id in sources.doubtful) for each in report.daemons for pair in each.losses]
+    losses.sort(key=lambda each: (each.account.fate is not Fate.LOST, -each.incident.id))
+    return {
+        "tallies": [each for each in report.daemons if each.name not in elsewhere],
+        "losers": [each for each in report.daemons if each.calls and each.outcome(Outcome.LOST)],
+        "losses": scrub(losses[:_MOST_LOSSES]),
+        "loss_count": len(losses),
+        "incident_count": sum(not incident.requested for each in report.daemons for incident, _ in each.incidents),
     }
 
 

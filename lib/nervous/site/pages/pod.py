@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nervous.common.text import one_line
+from nervous.common.text import listed, one_line
 from nervous.site.pages.page import Page, html, listing, sheets
 from nervous.site.sources.home import POD, Sources
 from nervous.site.sources.pod import MOST_EVENTS, MOST_ROWS, Event, Other, Pod
 from nervous.site.views import addresses, graph
-from nervous.site.views.figures import listed
 from nervous.site.views.graph import Name
 
 _MOST_NAMES = 5

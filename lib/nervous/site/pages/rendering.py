@@ -12,10 +12,11 @@ from markupsafe import Markup, escape
 
 from nervous import __version__
 from nervous.common.home import DATA
-from nervous.common.text import one_line, printable
+from nervous.common.text import count, listed, one_line, printable, sentence
 from nervous.common.times import format_duration
+from nervous.operate.report import words
 from nervous.site.sources.memo import digest
-from nervous.site.views import addresses, bands, clock, diagrams, figures, graph, markdown
+from nervous.site.views import addresses, bands, clock, diagrams, figures, graph, markdown, outcomes
 
 # Every text file begins with this, so that a build can recognise its own files even when the manifest is lost.
 MARK = "Built by nervous site"
@@ -67,10 +68,12 @@ def _environment() -> jinja2.Environment:
         version_slot=VERSION_SLOT.decode(),
         address=addresses,
         version=__version__,
+        words=words,
+        attempts_of=outcomes.attempts,
         diagrams=diagrams,
         graph_left=graph.LEFT,
         legend=bands.LEGEND,
-        count=figures.count,
+        count=count,
         mark=MARK,
     )
     environment.filters.update(
@@ -79,9 +82,9 @@ def _environment() -> jinja2.Environment:
         duration=format_duration,
         line=one_line,
         quoted=shlex.quote,
-        listed=figures.listed,
+        listed=listed,
         with_code=_with_code,
-        sentence=figures.sentence,
+        sentence=sentence,
         exact_duration=figures.exact_duration,
         percent=figures.probability,
         share=figures.share,

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nervous.common.text import listed
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.rulebook import THRESHOLDS, Rulebook
 from nervous.reflex.core.policy import Budget, State, Thresholds
@@ -11,7 +12,7 @@ from nervous.site.pages.page import Page, Sheet, html, listing, sheets
 from nervous.site.sources.home import RULEBOOK, SIMS, Sources
 from nervous.site.sources.sims import SimResult
 from nervous.site.views import addresses
-from nervous.site.views.figures import exact, exact_duration, exact_size, listed, of_fact
+from nervous.site.views.figures import exact, exact_duration, exact_size, of_fact
 
 _MOST_NAMES = 12
 

@@ -8,14 +8,16 @@ from typing import NamedTuple, TypeVar
 
 from nervous.common.errors import NervousError
 from nervous.common.home import DATA, Home
-from nervous.common.redact import redact
+from nervous.common.redact import redact, scrub
 from nervous.common.text import printable
 from nervous.corpus import usage, verification
 from nervous.corpus.problems import AuditFailed
 from nervous.corpus.seal import repair
 from nervous.corpus.verification import Corpus
 from nervous.operate import readiness
-from nervous.reflex.config import settings
+from nervous.operate.report import tally
+from nervous.operate.report.tally import Report
+from nervous.reflex.config import secrets, settings
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.rulebook import Rulebook
 from nervous.reflex.store import account, chain, status
@@ -26,6 +28,7 @@ from nervous.site.sources import Options, breaks, pod, sims
 from nervous.site.sources.days import Calendar, Day
 from nervous.site.sources.index import Index, Stub, Told, read_incident
 from nervous.site.sources.memo import Memo, digest
+from nervous.site.views.clock import DAY_S
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -65,6 +68,7 @@ class Sources:
 
     def __init__(self, home: Home, store: Store | None, options: Options, memo: Memo) -> None:
         self.home, self.options, self.memo, self.now = home, options, memo, time.time()
+        secrets.learn(home)
         self.damage: dict[Part, str] = {}
         self.repairs: dict[Part, str] = {}  # the command that repairs a part, where one does
         self.failures = 0
@@ -94,7 +98,9 @@ class Sources:
 
         self.watched = {daemon.name: daemon for daemon in self.status.daemons} if self.status else {}
         self.current_names = list(dict.fromkeys([*self.watched, *(self.fleet.daemons if self.fleet else ())]))
+        self.report = self.query(self._report, None)
         self.names = dict.fromkeys([*self.current_names, *self.index.of_daemon, *self.index.last_seq_of])
+        self.names |= dict.fromkeys(each.name for each in (self.report.daemons if self.report else ()))
 
     def _settings(self) -> tuple[Fleet | None, Rulebook | None]:
         home = self.home
@@ -117,6 +123,12 @@ class Sources:
             self.reseal = repair.command_for(self.home, AuditFailed(edits))
         return verification.monitor(self.home)
 
+    def _report(self, store: Store) -> Report:
+        """The last 24 hours, as `nervous report` has them."""
+        policies = dict(self.fleet.rules.policies if self.fleet else {})
+        policies |= {name: daemon.policy for name, daemon in self.watched.items()}
+        return tally.read(store, policies, self.now - DAY_S, self.now)
+
     @property
     def store(self) -> Store:
         if self._store is None:
@@ -128,7 +140,7 @@ class Sources:
 
         def told(store: Store, number: int) -> Told:
             incident = read_incident(store, number)
-            return Told(incident, account.of(store, incident), number in self.doubtful)
+            return Told(incident, scrub(account.of(store, incident)), number in self.doubtful)
 
         return self.query(lambda store: [told(store, stub.id) for stub in reversed(stubs)], [])
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_type_hints
 
 from nervous.common.errors import NervousError
+from nervous.common.redact import scrub
 from nervous.reflex.store import incidents
 from nervous.reflex.store.account import Account
 from nervous.reflex.store.database import Store
@@ -71,7 +72,7 @@ def read_incident(store: Store, number: int) -> Incident:
     found = incidents.get(store, number)
     if not all(map(isinstance, found, _COLUMN_TYPES)):
         raise NervousError(f"The record of incident {number} is damaged.")
-    return found
+    return scrub(found)  # older releases stored it unredacted
 
 
 def _log_pages(store: Store) -> Iterator[LogPage]:

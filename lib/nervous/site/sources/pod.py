@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from nervous.common.home import Home
+from nervous.common.redact import scrub
 from nervous.common.text import one_line
 from nervous.site.views.graph import Link, Name
 from pod_server.memory import events, graph, links, model, observations, resources
@@ -66,10 +67,10 @@ def read(home: Home) -> Iterator[Pod]:
 def _event(pod: pods.Pod, event: model.Event) -> Event:
     return Event(
         _name(event.ref),
-        links.marked_json(pod, event),
-        events.history(pod, event, MOST_ROWS),
-        observations.of_event(pod, event.ref, MOST_ROWS),
-        list(resources.select(pod, *event.ref)),
+        scrub(links.marked_json(pod, event)),
+        scrub(events.history(pod, event, MOST_ROWS)),
+        scrub(observations.of_event(pod, event.ref, MOST_ROWS)),
+        scrub(list(resources.select(pod, *event.ref))),
         [_other(pod, link, event.ref) for link in links.touching(pod, event.ref)],
     )
 
@@ -78,9 +79,9 @@ def _other(pod: pods.Pod, link: model.Link, own: model.Ref) -> Other:
     ref = graph.other_end(link, own)
     saved = events.get(pod, ref)
     return Other(
-        Link(_name(link.source), str(link.relationship), _name(link.target), link.note),
+        Link(_name(link.source), str(link.relationship), _name(link.target), scrub(link.note)),
         _name(ref),
-        one_line(saved.gloss, 500) if saved else None,
+        one_line(scrub(saved.gloss), 500) if saved else None,
         bool(saved and links.marked_json(pod, saved).get("superseded_by")),
     )
 

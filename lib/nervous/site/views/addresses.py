@@ -25,6 +25,10 @@ def daemon(name: str) -> str:
     return f"daemons/{slug(name)}.html"
 
 
+def calls_of(name: str, day: str) -> str:
+    return f"calls/{slug(name)}/{day}.html"
+
+
 def incident(number: int) -> str:
     return f"incidents/{int(number)}.html"
 

@@ -1,7 +1,6 @@
-"""Numbers and lists as the pages write them. A setting is never rounded; a measurement may be."""
+"""Numbers as the pages write them. A setting is never rounded; a measurement may be."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 
 from nervous.reflex.core.describe import Test
@@ -9,21 +8,6 @@ from nervous.reflex.core.policy import TIMED_FACTS
 
 _SIZES = {"GB": 10**9, "GiB": 2**30, "MB": 10**6, "MiB": 2**20, "KB": 1000, "KiB": 1024}
 _ESCAPED = "<>&\"'\\"
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def listed(phrases: Sequence[str], most: int | None = None) -> str:
-    """With more than `most`, the rest are counted."""
-    if most is not None and len(phrases) > most:
-        phrases = [*phrases[:most], f"{len(phrases) - most:,} more"]
-    return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
 
 
 def weight(item: object) -> int:
