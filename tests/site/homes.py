@@ -162,7 +162,7 @@ def _capture(store, actor, policy, memory, at):
     return taken
 
 
-def fleet_home(path, names, callers=(), **entry):
+def fleet_home(path, names, callers=(), relayed=(), **entry):
     home = new_home(path)
     daemons = {
         name: {"pidfile": f"/run/agents/{name}.pid", "inbox": f"/srv/agents/{name}/inbox", "start": "agents up"} | entry
@@ -174,6 +174,8 @@ def fleet_home(path, names, callers=(), **entry):
             "model": ["https://api.example.com"],
             "start": "agents up",
         }
+    for name in relayed:
+        daemons[name] |= {"model": ["https://api.example.com"], "relay": True}
     home.fleet.write_text(yaml.safe_dump({"notify": [{"command": "true"}], "daemons": daemons}, sort_keys=False))
     return home
 
@@ -183,7 +185,7 @@ def play(home, length_s, troubles=(), *, armed=(), period_s=5, until=None):
     until, fleet = until or time.time(), load_fleet(home)
     rules = fleet.rules
     actors = {
-        name: (Caller if daemon.model else Actor)(name, number)
+        name: (Actor if daemon.inbox else Caller)(name, number)
         for number, (name, daemon) in enumerate(fleet.daemons.items())
     }
     for each in troubles:
@@ -259,18 +261,14 @@ def relay(home, made):
         calls.add(store, made)
 
 
-def traffic(names, length_s, number, until=None):
-    """Calls at a rate that follows the time of day. One in a hundred is recovered, and fewer fail or are lost."""
-    chance, until = random.Random(2), until or time.time()
-    for step in range(number):
-        share = (step + chance.random()) / number
-        at = (
-            until
-            - length_s * (1 - share)
-            + 0.1 * DAY_S * math.sin(2 * math.pi * share * length_s / DAY_S) * min(1, length_s / DAY_S)
-        )
-        outcome = chance.choices(list(CallOutcome), (985, 10, 4, 0.6, 0.4))[0]
-        yield call(chance.choice(names), min(at, until - chance.random()), outcome)
+def traffic(names, length_s, number):
+    """Calls up to now, at a rate that follows the time of day. One in a hundred is recovered, and fewer go wrong."""
+    chance, until = random.Random(2), time.time()
+    while number:
+        at = until - chance.uniform(0, length_s)
+        if chance.random() < 0.6 + 0.4 * math.sin(2 * math.pi * at / DAY_S):
+            number -= 1
+            yield call(chance.choice(names), at, chance.choices(list(CallOutcome), (985, 10, 4, 0.6, 0.4))[0])
 
 
 def learn(home):
@@ -331,10 +329,12 @@ def remember(home):
 def a_night(path, length_s=DAY_S, period_s=5, with_calls=False):
     """Seven daemons: one halted, one blind, one to review, and hangs that restarts have cured.
 
-    With `with_calls`, an eighth is watched by its model calls, and two of them are cut.
+    With `with_calls`, an eighth is watched by its model calls, and two of them are cut; and five are relayed.
     """
     callers = ["concierge"] * with_calls
-    home = fleet_home(path, NAMES, callers)
+    relayed = [*NAMES[:4], *callers] * with_calls
+    home = fleet_home(path, NAMES, callers, relayed)
+    relay(home, traffic(relayed, 5 * length_s, 12_000 * with_calls))
     troubles = [
         Trouble("support-bot", "hang", 0.8 * length_s),
         Trouble("release-notes", "crash", 0.6 * length_s),
@@ -350,7 +350,7 @@ def a_night(path, length_s=DAY_S, period_s=5, with_calls=False):
     return home
 
 
-def a_month(path, daemons=50, incidents_a_day=34, days=30, period_s=5):
+def a_month(path, daemons=50, incidents_a_day=34, days=30, period_s=5, calls_a_day=0):
     """One day is played. Each day is a copy of it, with the daemons trading places. No readings are pruned."""
     names = [f"{NAMES[number % len(NAMES)]}-{number:02}" for number in range(daemons)]
     chance, until = random.Random(0), time.time() // packing.SLICE_S * packing.SLICE_S - packing.SLICE_S
@@ -360,7 +360,9 @@ def a_month(path, daemons=50, incidents_a_day=34, days=30, period_s=5):
             chance.choices(("hang", "crash", "loop", "blind"), (7, 1, 1, 1), k=incidents_a_day)
         )
     ]
-    model, home = fleet_home(path.with_name(f"{path.name}-day"), names), fleet_home(path, names)
+    relayed = names if calls_a_day else ()
+    model, home = (fleet_home(each, names, relayed=relayed) for each in (path.with_name(f"{path.name}-day"), path))
+    relay(home, traffic(names, days * DAY_S, days * calls_a_day))
     armed = names[: daemons * 9 // 10]
     play(model, DAY_S - 60, troubles, armed=armed, until=until, period_s=period_s)
     play(model, 5, armed=armed, until=until + 30)  # seals the last segment

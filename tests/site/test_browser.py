@@ -137,6 +137,26 @@ def test_search_finds_lessons_and_incidents(visit, address):
     expect(page.locator(".statement")).to_contain_text("Café orders")
 
 
+def test_search_reads_a_query_as_people_type_it(visit, home):
+    text = "Two workers hung in a deadlock over the read lock."
+    number = lessons.add(home, text, pattern="retry-storm", incident="INC-4711", author="ada")
+    lessons.add(home, "Lock the file before you read it.", author="ada")
+    page = visit(built(home).as_uri(), "search.html")
+    queries = ("retry_storm", "deadlock?", "INC-4711", '"read lock"', "why do deadlocks hang workers", "deadlock zzz")
+    for query in queries:
+        page.get_by_role("searchbox").fill("")
+        expect(page.locator("#results li")).to_have_count(0)
+        page.get_by_role("searchbox").fill(query)
+        expect(page.locator("#results a")).to_have_text([f"Lesson {number}"])
+    expect(page.get_by_role("status")).to_have_text("1 result, none with every word.")
+
+
+def test_on_a_phone_the_manual_begins_with_its_contents(visit, site):
+    page = visit(site.as_uri(), "manual/index.html", viewport=PHONE)
+    expect(page.get_by_role("link", name="Zebra crossings")).to_be_in_viewport()
+    expect(page.locator("article h1")).to_be_in_viewport()
+
+
 def test_the_filter_narrows_the_log(visit, address):
     page = visit(address, "audit/index.html?kind=kill")
     rows = page.locator("#entries tr")

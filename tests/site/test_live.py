@@ -34,7 +34,7 @@ def test_a_real_hang_and_restart_reach_the_site_by_themselves(fleet):
     snapshot = fleet.until_logged("bot", "snapshot")["snapshot"]
 
     file = fleet.home.site / "incidents" / f"{number}.html"
-    fleet.until(lambda: file.exists() and "the restart was verified" in text_of(file), "the refresh after a restart")
+    fleet.until(lambda: file.exists() and "the new process stayed up" in text_of(file), "the refresh after a restart")
     page = Document(file)
     assert snapshot["cause"] in page.values("content")
     remote, frames = snapshot["sockets"][0]["remote"], snapshot["processes"][0]["stacks"][0]["frames"]

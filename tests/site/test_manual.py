@@ -5,6 +5,7 @@ import zipfile
 
 from nervous.common.home import DATA
 from nervous.site.pages import manual
+from nervous.site.views import diagrams
 from tests.corpus.support import new_home
 from tests.site.reading import Document, broken_links, built, mentioning
 from tests.support.tools import ROOT, tool
@@ -29,10 +30,21 @@ def test_links_between_topics_and_images_work(tmp_path, monkeypatch):
     assert Document(site / "manual/zebra.html").values("alt") == ["shown"]
 
 
-def test_the_manual_draws_its_diagram_and_hides_its_comments(tmp_path):
+def test_the_manual_draws_its_diagrams_and_hides_its_comments(tmp_path):
     site = built(new_home(tmp_path / "home"))
     assert "diagram" in Document(site / "manual/rulebook.html").values("class")
-    assert mentioning(site / "manual", "<p>&lt;!--") == []
+    assert mentioning(site / "manual", "<p>&lt;!--") == mentioning(site / "manual", "language-mermaid") == []
+
+
+def test_a_state_diagram_is_drawn_whole_or_not_at_all():
+    source = "stateDiagram-v2\n  [*] --> clear\n  clear --> open: a response is due<br>asked\n  open --> open: not yet"
+    boxes = diagrams.of_mermaid(source).boxes
+    assert [(box.label, [(way.target, way.lines) for way in box.exits]) for box in boxes] == [
+        ("start", [("clear", [])]),
+        ("clear", [("open", ["a response is due", "asked"])]),
+        ("open", [("open", ["not yet"])]),
+    ]
+    assert diagrams.of_mermaid(f"{source}\n  note left of open: this matters") is None
 
 
 def test_a_wheel_builds_the_site_with_the_whole_manual(tmp_path):

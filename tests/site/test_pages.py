@@ -43,7 +43,7 @@ def test_an_incident_tells_its_whole_story(site):
     page = Document(site / "incidents/1.html")
     assert in_order(
         page.text,
-        *("waiting on a socket to 203.0.113.9:443", "the restart was verified"),
+        *("waiting on a socket to 203.0.113.9:443", "It was restarted"),
         *("silence is 7m; needs at least 7m (freeze_after) fired", "httpcore/_backends/sync.py:128", "agent.py:41"),
         *("ESTAB", "kill", "verified", "support-bot hung", "passes", "incident-1-support-bot", "#5 support-bot"),
     )
@@ -129,7 +129,7 @@ def test_text_stays_text(tmp_path):
             assert tag != "script" or "src" in attributes, file
             assert not any(name.startswith("on") for name in attributes), file
     assert broken_links(site) == []
-    assert hostile.TEXT.strip().replace("`", "") in text_of(site / "corpus/index.html")
+    assert hostile.TEXT.strip() in text_of(site / "corpus/index.html")
     names = list(files_in(site))
     assert all(re.fullmatch(r"[a-z0-9._/-]+", name) for name in names)
     assert sum(name.startswith("daemons/") for name in names) >= len(hostile.NAMES)
@@ -234,5 +234,5 @@ def test_no_file_passes_a_megabyte_and_nothing_is_lost_to_that(home):
     assert max(map(len, files_in(site).values())) < 1_000_000
     assert mentioning(site, "cut short at 1 MB") == []
     assert "too large to show whole" in text_of(site / "incidents/1.html")
-    indexed = [json.loads(file.read_text().partition(").push(")[2][:-3]) for file in site.glob("search/*.js")]
+    indexed = [json.loads(file.read_text().partition(").push(")[2][:-3]) for file in site.glob("search/[0-9]*.js")]
     assert sum(item[0] == "lesson" for part in indexed for item in part) == 210 + 12 + 6

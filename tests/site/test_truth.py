@@ -1,5 +1,6 @@
 """The pages show what the records hold: nothing rounded away, nothing replaced shown as current, nothing left out."""
 
+import html
 import json
 import re
 import time
@@ -19,16 +20,20 @@ from tests.site.reading import Document, broken_links, built, in_order, mentioni
 
 
 def indexed(site):
-    parts = (json.loads(file.read_text().partition(").push(")[2][:-3]) for file in site.glob("search/*.js"))
+    parts = (
+        json.loads(file.read_text().partition(").push(")[2][:-3])
+        for file in site.glob("search/*.js")
+        if file.stem != "words"
+    )
     return [item for part in parts for item in part]
 
 
 def test_the_overview_opens_with_the_night_in_a_sentence(night):
     sentence = (
-        "In the last 24 hours: 7 hangs, 1 crash, 1 overdue reply and 1 sensor failure; no cuts and 6 restarts"
-        " (3 failed); no work known to be lost; 3 things need a person."
+        "Answers and cost were not measured; of the work in incidents, none known to be lost and 8 not known."
+        " 7 hangs, 1 crash, 1 overdue reply and 1 sensor failure; no cuts and 6 restarts (3 failed)."
     )
-    assert in_order(text_of(built(night) / "index.html"), sentence, "billing-agent is halted")
+    assert in_order(text_of(built(night) / "index.html"), "3 things need you", sentence, "billing-agent is halted")
 
 
 def test_unknown_time_is_a_gap_and_thresholds_are_exact(tmp_path):
@@ -57,7 +62,7 @@ def test_a_late_restart_is_on_a_chart(tmp_path):
         assert re.search(r"<text[^>]*>(kill, )?restart</text>", page)
 
 
-def test_a_daemons_calls_are_drawn_against_its_deadlines_with_what_each_cut_saved(tmp_path):
+def test_a_daemons_calls_are_drawn_against_its_deadlines_with_what_came_of_each_cut(tmp_path):
     home = homes.fleet_home(tmp_path / "home", [], callers=["armed", "shadow"])
     hangs = [homes.Trouble(name, "hang", 4 * homes.HOUR_S) for name in ("armed", "shadow")]
     homes.play(home, 5 * homes.HOUR_S, hangs, armed=["armed"], period_s=20)
@@ -67,13 +72,13 @@ def test_a_daemons_calls_are_drawn_against_its_deadlines_with_what_each_cut_save
         assert in_order(
             labels, "Time to the first byte: peak 7m, against freeze_after 7m", "Longest gap in a reply: peak"
         )
-    assert in_order(page.text, "Its latest cuts", "for 7m, no reply yet", "the same process sent the request again")
+    assert in_order(page.text, "Its latest cuts", "not known", "for 7m, no reply yet", "may be lost")
     assert in_order(text_of(home.site / "daemons/shadow.html"), "would have cut", "has no review")
     assert in_order(
         text_of(home.site / "index.html"), "2 hangs; 1 cut and no restarts", "would have cut a call of shadow"
     )
     assert in_order(
-        text_of(home.site / "incidents/1.html"), "Call cut", "Saved a restart", "reflex cut", "daemon verified"
+        text_of(home.site / "incidents/1.html"), "Call cut", "Not known: it sent a new request", "reflex cut"
     )
     assert broken_links(home.site) == []
 
@@ -141,12 +146,13 @@ def test_a_lesson_has_its_history_and_its_incident(home):
     site = built(home)
     index = text_of(site / "corpus/index.html")
     assert in_order(
-        index, "no-timeout 3", "Retry once", "Superseded and withdrawn", "Retry twice", f"superseded by {new}"
+        index, "no-timeout 3", "Retry `once`", "Superseded and withdrawn", "Retry **twice**", f"superseded by {new}"
     )
     assert "No-Timeout" not in index
     page = Document(site / f"corpus/lessons/{old}.html")
-    assert in_order(page.text, "Superseded", f"lesson {new}", "History", "Retry once", "Retry twice", "Incident 2")
-    assert {"strong", "code", "li"} <= {tag for tag, _ in page.tags}
+    assert in_order(
+        page.text, "Superseded", f"lesson {new}", "History", "Retry `once`", "Retry **twice**", "Incident 2"
+    )
     assert in_order(text_of(site / f"corpus/lessons/{gone}.html"), "Withdrawn", "It was a joke.")
     assert "<!--" not in text_of(site / "corpus/constitution.html")
     assert broken_links(site) == []
@@ -193,16 +199,28 @@ def test_only_certainty_reads_as_certain(share, shown):
         "[note]: /never-do-this",
         "[a](javascript:alert(1))",
         '<a href="x" onclick="y">',
+        "![a cat](cat.png)",
+        r"rm -rf build/*/cache/* pkg/__init__.py \d+\.\d+ ~~old~~ &amp; a|b",
+        "# 1 is a comment\n\n3. third\n---\n    indented\\\n> out.txt",
+        "Run `make *` and\n```sh\nls **/_x_\n```",
     ],
 )
-def test_markdown_keeps_markup_as_text(text, tmp_path):
-    (tmp_path / "page").write_text(markdown.of_user(text))
-    page = Document(tmp_path / "page")
-    assert (page.text, page.tags) == (text, [("p", {})])
+def test_an_entry_is_shown_character_for_character(text):
+    shown = markdown.verbatim(text)
+    assert html.unescape(re.sub(r'<p class="text">|</p>|</?code>', "", shown)) == text
+    assert set(re.findall(r"<(\w+)", shown)) <= {"p", "code"}
 
 
-def test_markdown_loads_no_image():
-    assert markdown.of_user("![a cat](https://example.invalid/cat.png)") == "<p>a cat</p>\n"
+def test_a_url_in_an_entry_is_a_link_to_what_it_says():
+    url = "https://example.invalid/a_b_c?x=1&amp;y=2"
+    assert (
+        markdown.verbatim(f'See {html.unescape(url)}."') == f'<p class="text">See <a href="{url}">{url}</a>.&#34;</p>'
+    )
+
+
+def test_the_constitution_keeps_its_outline_and_its_characters():
+    shown = markdown.outline("# Rules\n\n- Never touch pkg/__init__.py or a/*/b/*, \\d or [x](y).")
+    assert "<h2>Rules</h2>" in shown and "<li>Never touch pkg/__init__.py or a/*/b/*, \\d or [x](y).</li>" in shown
 
 
 def test_the_pod_is_shown_as_pod_show_tells_it_and_forgets_at_once(home, tmp_path):
@@ -211,7 +229,7 @@ def test_the_pod_is_shown_as_pod_show_tells_it_and_forgets_at_once(home, tmp_pat
     site = tmp_path / "out"
     assert in_order(text_of(site / "pod.html"), "deploy-day", "Fridays", "superseded by deploy-day-2")
     page = Document(site / "pod/ada/deploy-day.preference.html")
-    assert in_order(page.text, "Superseded", "deploy-day-2", "History", "created", "deploy-day-2 SUPERSEDES deploy-day")
+    assert in_order(page.text, "Superseded", "deploy-day-2", "Replaced by", "on **Tuesdays**", "History", "created")
     assert "../../incidents/1.html" in Document(site / "pod/ada/timeouts.preference.html").values("href")
     graph = Document(site / "pod/ada/index.html")
     assert "Graph of 5 events and 4 links" in graph.values("aria-label")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from nervous.common.redact import scrub
 from nervous.common.search import english
 from nervous.common.text import printable
 from nervous.corpus.verification import Corpus
@@ -31,7 +32,7 @@ def pages(sources: Sources) -> Iterator[Page]:
     learned = _learned(sources.corpus, sources.now) if sources.corpus else ()
     items = [*learned, *_daemons_and_rules(sources), *_pod(sources)]
     scripts = [
-        script(f"search/{number}.js", "nervousSearch", partial(_clean, part), part)
+        script(f"search/{number}.js", "nervousSearch", partial(_redacted, part), part)
         for number, part in enumerate(chunks(items, _ITEMS_A_SCRIPT), 1)
     ]
     # Counted from the oldest incident, so that a new one changes only the last script.
@@ -63,6 +64,10 @@ def _gaps(sources: Sources) -> Iterator[tuple[str, str]]:
         if pod.total > len(pod.events):
             searched = f"Only the latest {len(pod.events):,} of the {pod.total:,} events of {pod.user_id} are searched."
             yield f"{searched} `nervous pod search` searches them all.", "pod.html"
+
+
+def _redacted(items: Sequence[Item]) -> list[Item]:
+    return _clean([item._replace(text=scrub(item.text), details=scrub(item.details)) for item in items])
 
 
 def _clean(items: Sequence[Item]) -> list[Item]:

@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from nervous.common.redact import scrub
 from nervous.common.text import printable
 
 _OUTSIDE = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -56,9 +57,9 @@ def outline(text: str) -> Markup:
 
 
 def verbatim(text: str) -> Markup:
-    """A lesson, gloss or other entry, character for character. Code is set as code, and a URL is a link."""
+    """A lesson, gloss or other entry, character for character but for secrets. Code is set as code, and a URL is a link."""
     forms = ("{0}", "<code>{0}</code>", '<a href="{0}">{0}</a>')
-    parts = _CODE_OR_URL.split(printable(text))
+    parts = _CODE_OR_URL.split(printable(scrub(text)))
     body = "".join(forms[position % 3].format(escape(part)) for position, part in enumerate(parts) if part)
     return Markup(f'<p class="text">{body}</p>')
 
