@@ -57,7 +57,7 @@ def outline(text: str) -> Markup:
 
 
 def verbatim(text: str) -> Markup:
-    """A lesson, gloss or other entry, character for character but for secrets. Code is set as code, and a URL is a link."""
+    """An entry, character for character but for secrets. Code is set as code, and a URL is a link."""
     forms = ("{0}", "<code>{0}</code>", '<a href="{0}">{0}</a>')
     parts = _CODE_OR_URL.split(printable(scrub(text)))
     body = "".join(forms[position % 3].format(escape(part)) for position, part in enumerate(parts) if part)
