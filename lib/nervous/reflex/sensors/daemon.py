@@ -86,7 +86,6 @@ class DaemonSensor:
 
             self.transcript = sensor.TranscriptSensor(daemon.transcript, kept.get("transcript"), follow=follow)
         self.transcript_path: str | None = None
-        self.api_error: str | None = None  # for the supervisor to page, and clear
         self.unreported_reply = Reply.NONE  # one that was taken from a queue and has not yet gone into a reading
         self._memory_limit = daemon.policy.thresholds.memory_limit_bytes
         self._last = Reading(Presence.UNSURE)
@@ -154,15 +153,15 @@ class DaemonSensor:
         fields = _merged(parts)
         if self.relay is not None and self.relay.has_seen_a_call:
             fields["unwatched"] = False
-        if instance is None:
-            reading = _without_a_process(fields)
-        else:
+        if instance is not None:
             look = Look(self.tree.members, table, sockets, span_s)
             if self.transcript is not None:
                 self._add_transcript(fields, self.transcript, instance, look)
             self._add_measures(fields, look)
             fields["counts_work"] = bool(fields.get("calls") and (self.queues or self.transcript))
-            reading = Reading(**fields)
+        if self.transcript is not None:
+            self._add_turn_results(fields, self.transcript)
+        reading = Reading(**fields) if instance else _without_a_process(fields)
         measured = reading.pending != 0 or reading.calls or reading.relayed or self.transcript or self._memory_limit
         self._last_parts = None if measured else parts
         if reading != self._last:
@@ -189,10 +188,8 @@ class DaemonSensor:
         has_terminal = any(processes[pid].has_terminal for pid in look.members if pid in processes)
         told = transcript.read(look.members, started_at(instance.start_ticks), has_terminal, time.time(), look.sockets)
         self.transcript_path = told.path
-        if told.api_error:
-            # Saved with its page, so that a `watch` that is killed does not find the same error again.
-            self.api_error, self.tree.changed = told.api_error, True
         fields["turn"] = told.turn
+        fields |= {"tool": fields.get("tool") or told.tool, "open_turn": told.open_turn or fields.get("open_turn")}
         fields["pending"] += told.turn in _OPEN_TURNS
         if fields["pending"]:
             fields |= {"may_be_prompt": bool(told.doubt), "note": told.doubt or told.loop}
@@ -201,6 +198,14 @@ class DaemonSensor:
         if told.failure or told.turn is Turn.UNKNOWN:
             why = told.failure or "its transcript's last turn cannot be made out"
             fields["failures"] += (Failure(Sensor.WORK, why),)
+
+    def _add_turn_results(self, fields: dict[str, Any], transcript: "TranscriptSensor") -> None:
+        """Also while no process runs, since a job's run may begin and end between two looks."""
+        if results := transcript.take_results(job=self.daemon.job, now=time.time()):
+            fields["results"] += results
+            if self.relay is None:
+                fields["tokens"] = sum(each.tokens or 0 for each in results)
+            self.tree.changed |= self.daemon.job or any(each.error for each in results)
 
     def _add_measures(self, fields: dict[str, Any], look: Look) -> None:
         if self._memory_limit:
