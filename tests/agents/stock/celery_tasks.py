@@ -1,13 +1,16 @@
-"""A task for Celery, on the Anthropic SDK."""
+"""A task for Celery, on the Anthropic SDK's tool runner."""
 
 import anthropic
 from celery import Celery
+from shell_tool import shell
 
 app, client = Celery(), anthropic.Anthropic()
 
 
 @app.task
 def answer(question):
-    messages = [{"role": "user", "content": question}]
-    with client.messages.stream(model="stand-in", max_tokens=1024, messages=messages) as stream:
-        print(stream.get_final_text())
+    messages, tools = [{"role": "user", "content": question}], [anthropic.beta_tool(shell)]
+    runner = client.beta.messages.tool_runner(
+        model="stand-in", max_tokens=1024, messages=messages, tools=tools, stream=True
+    )
+    print(runner.until_done().content[0].text)

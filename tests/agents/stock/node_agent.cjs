@@ -1,17 +1,22 @@
 // An HTTP server on OpenAI's Node SDK.
+const { execSync } = require("node:child_process");
 const { createServer } = require("node:http");
 const { text } = require("node:stream/consumers");
 const { OpenAI } = require("openai");
 
 const client = new OpenAI();
 
-async function answer(question) {
+const shell = {
+  name: "shell",
+  function: ({ command }) => execSync(command).toString(),
+  parse: JSON.parse,
+  parameters: { type: "object", properties: { command: { type: "string" } } },
+};
+
+function answer(question) {
   const messages = [{ role: "user", content: question }];
-  let reply = "";
-  for await (const chunk of await client.chat.completions.create({ model: "stand-in", messages, stream: true })) {
-    reply += chunk.choices[0].delta.content ?? "";
-  }
-  return reply;
+  const tools = [{ type: "function", function: shell }];
+  return client.chat.completions.runTools({ model: "stand-in", messages, tools, stream: true }).finalContent();
 }
 
 createServer(async (request, response) => {

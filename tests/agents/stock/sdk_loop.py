@@ -3,14 +3,19 @@
 import sys
 
 import anthropic
+from shell_tool import FOR_ANTHROPIC, anthropic_results
 
 client = anthropic.Anthropic()
 
 
 def answer(question):
     messages = [{"role": "user", "content": question}]
-    with client.messages.stream(model="stand-in", max_tokens=1024, messages=messages) as stream:
-        return stream.get_final_text()
+    while True:
+        with client.messages.stream(messages=messages, **FOR_ANTHROPIC) as stream:
+            reply = stream.get_final_message()
+        if not (results := anthropic_results(reply)):
+            return reply.content[0].text
+        messages += results
 
 
 print("ready", flush=True)

@@ -4,6 +4,8 @@ import asyncio
 import os
 
 from openai import AsyncOpenAI
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from shell_tool import FOR_OPENAI, openai_results
 from telegram.ext import Application, MessageHandler, filters
 
 client = AsyncOpenAI()
@@ -19,11 +21,17 @@ async def handle_message(update, _context):
     typing = asyncio.create_task(keep_typing(update.effective_chat))
     try:
         messages = [{"role": "user", "content": update.message.text}]
-        stream = await client.chat.completions.create(model="stand-in", messages=messages, stream=True)
-        reply = "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
+        while True:
+            state = ChatCompletionStreamState()
+            async for chunk in await client.chat.completions.create(messages=messages, stream=True, **FOR_OPENAI):
+                state.handle_chunk(chunk)
+            reply = state.current_completion_snapshot.choices[0].message
+            if not (results := openai_results(reply)):
+                break
+            messages += results
     finally:
         typing.cancel()
-    await update.message.reply_text(reply[-4000:])
+    await update.message.reply_text(reply.content[-4000:])
 
 
 builder = Application.builder().token(os.environ["TELEGRAM_BOT_TOKEN"]).base_url(os.environ["TELEGRAM_API"] + "/bot")

@@ -3,8 +3,9 @@
 from fastapi import FastAPI, Request
 from fastapi.responses import PlainTextResponse
 from pydantic_ai import Agent
+from shell_tool import shell
 
-app, agent = FastAPI(), Agent("openai-responses:stand-in")
+app, agent = FastAPI(), Agent("openai-responses:stand-in", tools=[shell])
 
 
 @app.post("/")
