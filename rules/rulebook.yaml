@@ -8,6 +8,9 @@ version: 1
 thresholds:
   freeze_after: 7m        # silence that makes a hang; a slow call that does not stream looks the same, so be generous
   pings_after: 20m        # a model call that brings only pings; a model that thinks for long looks the same
+  hedge_after: 60s        # a relayed call with no token for this long gets a second attempt; the first goes on
+  hedge_budget: 20/1h     # such attempts; each may be billed
+  hold_for: 60s           # a reply is held until it is whole, or for this long after its first token
   overdue_after: 30m      # how long the oldest work may go unanswered
   unknown_after: 2m       # how long a sensor may fail before a page
   budget: 3/1h            # restarts in a sliding window, and restarts in a row that get no work done

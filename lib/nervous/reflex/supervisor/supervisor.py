@@ -40,7 +40,13 @@ from nervous.reflex.supervisor.workers import Workers
 
 LONGEST_PROBE_WAIT_S = 0.25
 UNSTORED_PAGE_WAIT_S = 10
-_RESTART_OUTCOMES = (Outcome.RESTART_RAN, Outcome.RESTART_FAILED, Outcome.RESTART_ABANDONED, Outcome.SPARED)
+_RESTART_OUTCOMES = (
+    Outcome.RESTART_RAN,
+    Outcome.RESTART_FAILED,
+    Outcome.RESTART_ABANDONED,
+    Outcome.RESTART_NEVER_RAN,
+    Outcome.SPARED,
+)
 PRUNE_AT_EXIT_S = 5
 _VERDICTS_ON_A_REMEDY = (Kind.VERIFIED, Kind.CUT_VERIFIED, Kind.WORK_LOST, Kind.RESTART_FAILED)
 
@@ -150,6 +156,7 @@ class Supervisor:
         if self._timer_period_s is not None and self._last and self._last.runner == "watch":
             yield from self.heartbeat.takeover(last_cycle)
         yield from Announcer(self.recorder.store, fleet.rules, decision.memory, snapshots, fleet).tell(decision.actions)
+        yield from self.page_groups.signals.due(decision, fleet.rules.policies, self._last_output)
 
     def _last_output(self, name: str) -> str:
         return ""
@@ -227,6 +234,7 @@ class Supervisor:
                 self.workers.report(restart.daemon, Report(Outcome.RESTART_ABANDONED, detail=why))
             else:
                 self.workers.restart(sensor, restart, {})
+        self.workers.recover_cuts(store, self.memory)
         return True
 
     def _carry_on(self, last: Checkpoint, saved: dict[str, object], groups: object) -> None:
@@ -248,7 +256,7 @@ class Supervisor:
         self._roster_stale |= any(each.state and name not in policies for name, each in last.memory.daemons.items())
         if self.clock.rebooted:  # after a reboot, a new process can have an old one's pid and start time
             daemons = {
-                name: Memory(state=each.state, case=each.case, spending=each.spending)
+                name: Memory(state=each.state, case=each.case, spending=each.spending, watch=each.watch)
                 for name, each in last.memory.daemons.items()
             }
             self.memory = last.memory._replace(daemons=daemons)
@@ -322,7 +330,7 @@ class Supervisor:
                     self.sensors.daemons[name], restart, self._others(name), decision.memory.daemons[name]
                 )
             else:
-                self.workers.report(name, Report(Outcome.RESTART_ABANDONED, detail=unrecorded))
+                self.workers.report(name, Report(Outcome.RESTART_NEVER_RAN, detail=unrecorded))
 
     def _others(self, name: str) -> Mapping[Instance, str]:
         sensors = self.sensors.daemons.items()
