@@ -58,7 +58,10 @@ groups:
       - alert: NervousDaemonOverdue
         expr: |
           group by (host, home, daemon) (
-            nervous:daemon_unwell{state="OVERDUE"} or nervous:recent_page{topic="overdue"}
+            (
+              nervous:daemon_unwell{state="OVERDUE"}
+              unless on (host, home, daemon) nervous_daemon_signal{signal=~"failing|stuck_tool|deaf"} == 1
+            ) or nervous:recent_page{topic="overdue"}
           )
         labels: {severity: critical}
         annotations:
@@ -93,19 +96,67 @@ groups:
           summary: "{{ $labels.daemon }} on {{ $labels.host }} is still down"
           description: It has not been restarted. `nervous status` there says why, and what to do.
 
-      - alert: NervousDaemonDeaf
+      # A signal is an alert for as long as it is raised.
+      - record: nervous:signal
+        expr: |
+          group by (host, home, daemon, topic) (
+            label_replace(nervous_daemon_signal == 1, "topic", "$1", "signal", "(.*)")
+            unless on (host, home, daemon) nervous_daemon_paused == 1
+          ) or nervous:recent_page{topic=~"failing|crash_loop|stuck_tool|deaf|expected_work|runaway"}
+
+      - alert: NervousDaemonFailing
         expr: |
           group by (host, home, daemon) (
-            (
-              nervous_daemon_channel_lost_seconds
-              >= ignoring (channel) group_left nervous_daemon_freeze_after_seconds
-              unless on (host, home, daemon) nervous_daemon_paused == 1
-            ) or nervous:recent_page{topic="deaf"}
+            nervous:signal{topic="failing"}
+            unless on (host, home, daemon) nervous_last_page_timestamp_seconds{topic="api_error"}
           )
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} is failing"
+          description: Its calls or runs all fail. `nervous status` there gives the error.
+
+      - alert: NervousDaemonCrashLoop
+        expr: group by (host, home, daemon) (nervous:signal{topic="crash_loop"})
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} is in a crash loop"
+          description: Its own manager keeps starting it again. The page has its last output.
+
+      - alert: NervousDaemonStuckTool
+        expr: group by (host, home, daemon) (nervous:signal{topic="stuck_tool"})
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} is stuck on a tool"
+          description: No result has come. `nervous status` there names the tool.
+
+      - alert: NervousDaemonDeaf
+        expr: group by (host, home, daemon) (nervous:signal{topic="deaf"})
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.daemon }} on {{ $labels.host }} has lost a channel"
           description: Messages cannot reach it, so it looks idle. Run `nervous status` there.
+
+      - alert: NervousWorkMissing
+        expr: group by (host, home, daemon) (nervous:signal{topic="expected_work"})
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} has got no work done"
+          description: It is past its `expect_every`. Check its schedule.
+
+      - alert: NervousDaemonRunaway
+        expr: group by (host, home, daemon) (nervous:signal{topic="runaway"})
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} is running away"
+          description: One turn does not end, or its token budget is spent. Run `nervous status` there.
+
+      # Only as it is paged: a healthy daemon with a WebSocket to its model may read like this in every quiet hour.
+      - alert: NervousDaemonUnwatched
+        expr: group by (host, home, daemon) (nervous:recent_page{topic="unwatched"})
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} may be hung where it cannot be seen"
+          description: "`nervous status` there names the address, and says how to make it certain."
 
       - alert: NervousWorkLost
         expr: group by (host, home, daemon) (nervous:recent_page{topic="work_lost"})
@@ -146,11 +197,12 @@ groups:
           summary: The settings on {{ $labels.host }} have a mistake
           description: The last good ones are still running. Run `nervous doctor` there.
 
-      # Whatever else the reflex pages about, such as a failed restart or an expired login. Good news is no alert.
+      # Whatever else the reflex pages about, such as a failed restart. Good news is no alert.
       - alert: NervousPage
         expr: |
           nervous:recent_page{
-            topic!~"frozen|dead|overdue|unknown|halted|still_down|deaf|work_lost|cut|spared|outage|settings",
+            topic!~"frozen|dead|overdue|unknown|halted|still_down|work_lost|cut|spared|outage|settings",
+            topic!~"failing|crash_loop|stuck_tool|deaf|expected_work|runaway|unwatched",
             topic!~"test|resolved|settled"
           }
         labels: {severity: critical}

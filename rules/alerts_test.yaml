@@ -148,16 +148,19 @@ tests:
       - {expr: *firing, eval_time: 1m}
       - {expr: *firing, eval_time: 2m, exp_samples: *frozen}
 
-  - name: lost channels are one alert, from freeze_after until they are back
+  - name: a signal is one alert while it is raised, and stands for the overdue work that it explains
     interval: 1m
     input_series:
-      - {series: 'nervous_daemon_channel_lost_seconds{host="a", daemon="x", channel="irc:6697"}', values: 0+60x30 stale}
-      - {series: 'nervous_daemon_channel_lost_seconds{host="a", daemon="x", channel="mq:5672"}', values: 0+60x30 stale}
-      - {series: 'nervous_daemon_freeze_after_seconds{host="a", daemon="x"}', values: 420x35}
+      - {series: 'nervous_daemon_signal{host="a", daemon="x", signal="stuck_tool"}', values: 0x6 1x23 0x5}
+      - {series: 'nervous_daemon_signal{host="a", daemon="x", signal="failing"}', values: 0x35}
+      - {series: 'nervous_daemon_state{host="a", daemon="x", state="OVERDUE"}', values: 0x6 1x23 0x5}
+      - {series: 'nervous_daemon_in_incident{host="a", daemon="x"}', values: 0x6 1x23 0x5}
+      - {series: 'nervous_daemon_signal{host="a", daemon="paused", signal="deaf"}', values: 1x35}
+      - {series: 'nervous_daemon_paused{host="a", daemon="paused"}', values: 1x35}
     promql_expr_test:
       - {expr: *firing, eval_time: 6m}
       - expr: *firing
         eval_time: 30m
         exp_samples:
-          - {labels: '{alertname="NervousDaemonDeaf", severity="critical", host="a", daemon="x"}', value: 1}
+          - {labels: '{alertname="NervousDaemonStuckTool", severity="critical", host="a", daemon="x"}', value: 1}
       - {expr: *firing, eval_time: 32m}

@@ -5,5 +5,5 @@ timeline:
   - {at: 1m, lost_channels: irc.example.org:6697}
   - {at: 3m, lost_channels: none}
   - {at: 10m, lost_channels: irc.example.org:6697}
-  - {at: 17m, actions: [deaf]}
-  - {at: 30m}
+  - {at: 17m, expect: OVERDUE, actions: [signal deaf]}
+  - {at: 30m, lost_channels: none, expect: IDLE, actions: [signal_over deaf]}

@@ -15,7 +15,7 @@ from nervous.common.host import require_linux
 from nervous.common.text import printable
 from nervous.common.times import format_duration
 from nervous.operate import readiness
-from nervous.reflex.core.policy import State
+from nervous.reflex.core.policy import HEALTHY
 from nervous.reflex.store import attention, controls, incidents, status
 from nervous.reflex.store.attention import Need, Topic, Urgency
 from nervous.reflex.store.database import STORE_ERRORS, Store
@@ -84,15 +84,15 @@ def _read(home: Home) -> _Report:
 
 
 def _advice_needs_settings(store: Store, fleet: FleetStatus) -> bool:
-    """Parsing fleet.yaml is slow, and only the advice about a frozen or a disarmed daemon uses it."""
+    """Parsing fleet.yaml is slow, and only the advice about an unwell or a disarmed daemon uses it."""
     disarmed = any(each.ever_armed and not each.armed_digest for each in controls.read(store).values())
-    return disarmed or any(each.state is State.FROZEN for each in fleet.daemons)
+    return disarmed or any(each.state not in HEALTHY for each in fleet.daemons)
 
 
 def _print(report: _Report, *, as_json: bool) -> None:
     if as_json:
         print_json(report.as_json())
-    for line in _not_watching(report.fleet) if as_json else (*_table(report.fleet), *_notices(report)):
+    for line in _not_watching(report) if as_json else (*_table(report.fleet), *_notices(report)):
         click.echo(line.text, err=line.is_warning)
 
 
@@ -135,6 +135,7 @@ def _notices(report: _Report) -> Iterator[_Line]:
     fleet = report.fleet
     if fleet.daemons and fleet.last_cycle and not fleet.stopped:
         yield _Line(f"Last cycle {format_duration(fleet.age_s or 0)} ago, by `nervous {fleet.last_cycle.runner}`.")
+    yield from (_Line(printable(line)) for line in status_table.footnotes(fleet.daemons))
     reviews = [need for need in report.needs if need.topic is Topic.REVIEW]
     for need in report.needs:
         if need.topic is not Topic.CYCLES and need not in reviews[_MOST_REVIEWS:]:
@@ -145,15 +146,21 @@ def _notices(report: _Report) -> Iterator[_Line]:
         yield _Line(f"{len(reviews) - _MOST_REVIEWS} more wait for a review. `nervous review` lists them.")
     if report.seal_problem:
         yield _warning(report.seal_problem)
-    yield from _not_watching(fleet)
+    yield from _not_watching(report)
 
 
-def _not_watching(fleet: FleetStatus) -> Iterator[_Line]:
-    if fleet.stopped:
+def _not_watching(report: _Report) -> Iterator[_Line]:
+    fleet = report.fleet
+    if fleet.unrecorded:
+        yield _warning(f"NOT RECORDING: {fleet.stopped}. Run `nervous doctor`.")
+    elif fleet.stopped:
         stale = ", so this is stale" if fleet.last_cycle else ""
-        yield _warning(
-            f"NOT WATCHING: cycles have stopped{stale}: {fleet.stopped}. Run `nervous watch`, or `nervous schedule`."
-        )
+        need = next((each for each in report.needs if each.topic is Topic.CYCLES), None)
+        advice = "Run `nervous watch`, or `nervous schedule`."
+        if need is not None and need.command != "nervous watch":
+            advice = need.detail.rpartition(attention.UNWATCHED)[2].strip()
+            advice += f" Run `{need.command}`." if need.command else ""
+        yield _warning(f"NOT WATCHING: cycles have stopped{stale}: {fleet.stopped}. {advice}")
 
 
 def _warning(text: str) -> _Line:

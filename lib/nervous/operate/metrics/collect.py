@@ -2,17 +2,21 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
 
 from nervous import __version__
 from nervous.common.home import Home
 from nervous.common.times import parse_time
-from nervous.operate.metrics.textfile import Family, Sample, render
 from nervous.reflex.core.calls import Call
 from nervous.reflex.core.memory import Phase
-from nervous.reflex.core.policy import Mode, State
+from nervous.reflex.core.policy import Mode, Signal, State
 from nervous.reflex.paging.pagers import home_label
-from nervous.reflex.store import audit, incidents, status
+from nervous.reflex.store import account, audit, calls, incidents, status
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.status import DaemonStatus, FleetStatus
 
@@ -24,9 +28,38 @@ _COUNTED = {
     "would_restart": ("shadow_restarts", "Restarts that shadow mode held back."),
     "cut": ("cuts", "Model calls that were cut."),
     "would_cut": ("shadow_cuts", "Cuts of hung calls that shadow mode held back."),
-    "work_lost": ("lost_work", "Cuts and restarts after which a message or task may have been lost."),
     "incident": ("incidents", "Incidents opened."),
 }
+_RELAYED = {
+    "hedges": ("hedges", "Attempts sent after a call's first."),
+    "would_hedge": ("shadow_hedges", "Calls that would have been hedged, had the daemon been armed."),
+    "input_tokens": ("input_tokens", "Tokens sent, where the provider counted them."),
+    "output_tokens": ("output_tokens", "Tokens received, where the provider counted them."),
+    "cost_usd": ("cost_dollars", "The cost of the calls whose price is known, in US dollars."),
+}
+
+
+Sample = tuple[Mapping[str, str], float | None]  # None is "not measured", and is left out
+
+
+class Family(NamedTuple):
+    name: str
+    help: str
+    samples: Sequence[Sample]
+
+
+class _Families(Collector):
+    def __init__(self, families: Sequence[Family], common: Mapping[str, str]) -> None:
+        self._families, self._common = families, common
+
+    def collect(self) -> Iterator[Metric]:
+        for name, meaning, samples in self._families:
+            metric = Metric(name.removesuffix("_total"), meaning, "counter" if name.endswith("_total") else "gauge")
+            for labels, value in samples:
+                if value is not None:
+                    metric.add_sample(name, {key: it for key, it in {**self._common, **labels}.items() if it}, value)
+            if metric.samples:
+                yield metric
 
 
 def exposition(home: Home, period_s: float) -> str:
@@ -37,9 +70,11 @@ def exposition(home: Home, period_s: float) -> str:
             *_of_supervisor(store, fleet, period_s),
             *_of_daemons(fleet),
             *_of_calls(fleet),
+            *_of_signals(fleet),
+            *_of_relay(store, fleet),
             *_of_audit_log(store, fleet),
         ]
-    return render(families, {"host": os.uname().nodename, "home": home_label(home.root)})
+    return generate_latest(_Families(families, {"host": os.uname().nodename, "home": home_label(home.root)})).decode()
 
 
 def _of_supervisor(store: Store, fleet: FleetStatus, period_s: float) -> Iterator[Family]:
@@ -82,10 +117,25 @@ def _of_daemons(fleet: FleetStatus) -> Iterator[Family]:
         "memory_bytes", "Resident memory of its process tree.", lambda it: it.resources and it.resources.memory_bytes
     )
     yield each("uptime_seconds", "The age of its process.", lambda it: it.resources and it.resources.uptime_s)
+    yield each("exit_status", "Of its last process, while that is known; minus the signal that ended it.", _exit_status)
+
+
+def _exit_status(daemon: DaemonStatus) -> int | None:
+    how = daemon.memory.reading.exit
+    return how and (-how.signal if how.signal else how.status)
+
+
+def _of_signals(fleet: FleetStatus) -> Iterator[Family]:
+    raised: list[Sample] = [
+        ({"daemon": it.name, "signal": signal}, it.memory.watch.has(signal))
+        for it in fleet.daemons
+        for signal in Signal
+    ]
+    yield Family("nervous_daemon_signal", "1 while this signal is raised.", raised)
     deaf: list[Sample] = [
         ({"daemon": it.name, "channel": channel}, lost_s)
         for it in fleet.daemons
-        for channel, lost_s in it.memory.notices.deaf_s.items()
+        for channel, lost_s in it.memory.watch.lost_channels.items()
     ]
     yield Family("nervous_daemon_channel_lost_seconds", "Time with no connection; absent while it has one.", deaf)
 
@@ -111,6 +161,35 @@ def _of_calls(fleet: FleetStatus) -> Iterator[Family]:
     yield each("cutting", "1 from a cut until its effect is known.", lambda it: it.memory.case.phase in _CUTTING)
 
 
+def _of_relay(store: Store, fleet: FleetStatus) -> Iterator[Family]:
+    """Only for the daemons that are relayed."""
+    recorded = calls.totals(store)
+    relayed = [it for it in fleet.daemons if it.policy.relayed]
+    totals = {it.name: recorded.get(it.name, calls.Totals()) for it in relayed}
+    outcomes: list[Sample] = [
+        ({"daemon": name, "outcome": outcome}, count)
+        for name, it in totals.items()
+        for outcome, count in it.outcomes.items()
+    ]
+    yield Family("nervous_daemon_relayed_calls_total", "Calls through the relay, by how they ended.", outcomes)
+    for field, (name, meaning) in _RELAYED.items():
+        samples: list[Sample] = [({"daemon": daemon}, getattr(it, field)) for daemon, it in totals.items()]
+        yield Family(f"nervous_daemon_{name}_total", meaning, samples)
+    spent: list[Sample] = [({"daemon": it.name}, it.memory.reading.hedge_budget_spent) for it in relayed]
+    yield Family("nervous_daemon_hedge_budget_spent", "1 while a hedge is wanted, and its budget has no room.", spent)
+
+
+def _lost_work(store: Store) -> Counter[str]:
+    """By daemon. An entry in the log may stand for several calls."""
+    lost: Counter[str] = Counter()
+    rows = store.execute("SELECT DISTINCT incident FROM audit WHERE kind = 'work_lost' AND incident IS NOT NULL")
+    for (number,) in rows.fetchall():
+        incident = incidents.get(store, number)
+        counts = account.of(store, incident).counts
+        lost[incident.daemon] += sum(count for fate, count in counts.items() if fate is not account.Fate.ANSWERED)
+    return lost
+
+
 def _pending(daemon: DaemonStatus) -> int | None:
     return daemon.memory.reading.pending if daemon.policy.sees_work else None
 
@@ -121,6 +200,9 @@ def _of_audit_log(store: Store, fleet: FleetStatus) -> Iterator[Family]:
     for kind, (name, meaning) in _COUNTED.items():
         totals: list[Sample] = [({"daemon": it.name}, counts.get((it.name, kind), 0)) for it in fleet.daemons]
         yield Family(f"nervous_daemon_{name}_total", meaning, totals)
+    lost = _lost_work(store)
+    losses: list[Sample] = [({"daemon": it.name}, lost[it.name]) for it in fleet.daemons]
+    yield Family("nervous_daemon_lost_work_total", "Calls, turns and tasks that were lost, or may have been.", losses)
     # A hang that is restarted at once is over between two scrapes, and this is how an alert learns of it.
     pages = audit.entries(store, kinds=["page"], since=time.time() - PAGES_SHOWN_FOR_S)
     latest: dict[tuple[str, str], float] = {}

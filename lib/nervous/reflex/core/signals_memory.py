@@ -5,6 +5,9 @@ from typing import NamedTuple
 from nervous.reflex.core.policy import Signal
 from nervous.reflex.core.reading import Result
 
+# The causes of a deaf channel.
+NO_CONNECTION, RETRANSMITTING, SILENT = "no connection", "retransmitting", "silent"
+
 
 class Trouble(NamedTuple):
     """An outcome that is missing. Most never reach their deadline."""
@@ -46,10 +49,26 @@ class Watch(NamedTuple):
     rhythms: tuple[Rhythm, ...] = ()
     excused: bool = False  # a person or the reflex has ended the process, so the next one is no sign of a crash
     told_unwatched: bool = False  # about this process
+    call_seen: bool = False  # at its `model`, from any of its processes
+
+    @property
+    def timing(self) -> bool:
+        """Whether it holds anything that ages."""
+        return bool(self.troubles or self.crashes or self.tokens or self.rhythms)
 
     @property
     def raised(self) -> tuple[Trouble, ...]:
         return tuple(each for each in self.troubles if each.raised)
+
+    def has(self, signal: Signal) -> bool:
+        return any(each.signal is signal for each in self.raised)
+
+    @property
+    def lost_channels(self) -> dict[str, float]:
+        """How long each has had no connection."""
+        return {
+            each.key: each.age_s for each in self.troubles if (each.signal, each.cause) == (Signal.DEAF, NO_CONNECTION)
+        }
 
 
 NO_WATCH = Watch()

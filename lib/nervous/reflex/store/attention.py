@@ -11,19 +11,23 @@ from typing import Any, NamedTuple
 from nervous.common.text import one_line
 from nervous.common.times import format_time
 from nervous.reflex.config.fleet import Fleet
-from nervous.reflex.core import describe, next_steps
+from nervous.reflex.core import describe, laws, next_steps
+from nervous.reflex.core.classify import branch_for, facts_of
 from nervous.reflex.core.memory import Hold
 from nervous.reflex.core.next_steps import Advice, Step
-from nervous.reflex.core.policy import HEALTHY, Mode, State
-from nervous.reflex.store import audit, controls, incidents
+from nervous.reflex.core.policy import HEALTHY, Mode, Signal, State
+from nervous.reflex.core.signals import words
+from nervous.reflex.store import account, audit, controls, incidents
 from nervous.reflex.store.database import Store
-from nervous.reflex.store.status import DaemonStatus, FleetStatus
+from nervous.reflex.store.status import RECENT_S, DaemonStatus, FleetStatus, supervisor_process
 
+UNWATCHED = "Nothing is being watched."
 _ONE_BY_ONE = 3  # more daemons than this with the same trouble and the same cure share one item
 _MOST_NAMES = 8
 _MOST_REVIEWS = 5
 _DELIVERY_S = 30  # a page younger than this is probably on its way
 _DISARM_REMINDER_S = 86400
+_MOST_LOSSES = 3
 
 
 class Urgency(IntEnum):
@@ -34,11 +38,14 @@ class Urgency(IntEnum):
 
 class Topic(StrEnum):
     CYCLES = "cycles"
+    STORE = "store"
     KILL_SWITCH = "kill_switch"
     SETTINGS = "settings"
     HALTED = "halted"
     UNWELL = "unwell"
-    DEAF = "deaf"
+    SIGNAL = "signal"
+    HEDGES = "hedges"
+    LOST = "lost"
     OUTAGE = "outage"
     PAUSED = "paused"
     DISARMED = "disarmed"
@@ -77,8 +84,10 @@ def needs(store: Store, status: FleetStatus, fleet: Fleet | None, arming_obstacl
             *_supervisor(store, status),
             *_halts(store, status, fleet),
             *_unwell(store, status, fleet, asked),
-            *_deaf(store, status, fleet),
+            *_signals(store, status, fleet),
+            *_relays(status),
             *_disarmed(store, status, fleet, asked, arming_obstacles),
+            *_losses(store),
             *_reviews(store),
         ]
     return sorted(found, key=lambda need: need.urgency)
@@ -101,11 +110,14 @@ def poison(store: Store, fleet: Fleet | None, name: str, *, failed_now: bool = F
 
 
 def _supervisor(store: Store, status: FleetStatus) -> Iterator[Need]:
-    if status.stopped and status.daemons:
+    if status.unrecorded:
+        detail = "Its disk may be full, or its database locked. Restarts wait. `nervous doctor` says what is wrong."
+        yield Need(Topic.STORE, Urgency.NOW, "The supervisor cannot record its cycles", detail)
+    elif status.stopped and status.daemons:
         title = "Cycles have stopped" if status.last_cycle else "No cycle has run yet"
         why = f"{_sentence(status.stopped)} The states shown are old. " if status.last_cycle else ""
-        detail = f"{why}Nothing is being watched. To keep it running unattended, see `nervous schedule`."
-        yield Need(Topic.CYCLES, Urgency.NOW, title, detail, "nervous watch")
+        advice, command = _to_get_cycles(store)
+        yield Need(Topic.CYCLES, Urgency.NOW, title, f"{why}{UNWATCHED} {advice}", command)
     if status.kill_switch:
         detail = "Nothing is signalled, cut or started while the home has a file named STOP."
         yield Need(Topic.KILL_SWITCH, Urgency.NOW, "The kill switch is on", detail, Step.LIFT_STOP.value)
@@ -121,6 +133,16 @@ def _supervisor(store: Store, status: FleetStatus) -> Iterator[Need]:
         oldest = store.value("SELECT time FROM audit WHERE seq = (SELECT min(seq) FROM pages)")
         on_its_way = oldest and _is_after(oldest, time.time() - _DELIVERY_S)
         yield Need(Topic.PAGES, Urgency.CAN_WAIT if on_its_way else Urgency.SOON, title, detail)
+
+
+def _to_get_cycles(store: Store) -> tuple[str, str]:
+    """What to say, and the command. Beside a supervisor that still holds the lock, `nervous watch` is refused."""
+    holder = supervisor_process(store.home)
+    if holder is None:
+        return "To keep it running unattended, see `nervous schedule`.", "nervous watch"
+    if holder.state == "T":
+        return f"The supervisor, pid {holder.pid}, is suspended.", f"kill -CONT {holder.pid}"
+    return f"The supervisor, pid {holder.pid}, seems stuck. If that lasts, end it and run `nervous watch`.", ""
 
 
 def _halts(store: Store, status: FleetStatus, fleet: Fleet | None) -> Iterator[Need]:
@@ -154,60 +176,98 @@ def _unwell(
 ) -> Iterator[Need]:
     found = []
     for daemon in status.daemons:
-        if daemon.stopped:
+        if daemon.stopped or daemon.memory.state is None or status.unrecorded:
             continue
         endless = daemon.paused and asked[daemon.name].paused_until == controls.UNTIL_RESUMED
-        if daemon.state in HEALTHY and endless:
-            need = Need(Topic.PAUSED, Urgency.CAN_WAIT, "paused with no end", "It is not restarted or paged about.")
-            found.append(_about(store, fleet, daemon, need, Advice((Step.RESUME,))))
-        if daemon.state in HEALTHY or daemon.memory.state is None:
-            continue
-        if daemon.mode is Mode.HALTED and daemon.state is not State.UNKNOWN and not daemon.paused:
-            continue  # the halt's item settles it
-        advice = next_steps.advice(
-            daemon.policy,
-            daemon.memory,
-            daemon.mode,
-            stop=status.kill_switch,
-            paused=daemon.paused,
-            budget_spent=_spent(daemon),
-        )
-        hold, title, detail = daemon.memory.case.hold, str(daemon.state), _sentence(daemon.reason)
-        urgency = Urgency.NOW if daemon.state in (State.DEAD, State.FROZEN) else Urgency.SOON
-        if daemon.state is State.DEAD and _started_since_last_cycle(store, status, daemon.name):
-            urgency, advice = Urgency.CAN_WAIT, Advice()
-            title, detail = "started, and not read since", "The next cycle will show whether it is up."
-        elif advice is None or (daemon.paused and not endless):
-            urgency, advice = Urgency.CAN_WAIT, Advice()
-            title += ", and paused for now" if daemon.paused else ", and the reflex is dealing with it"
-        elif endless:
-            title += ", and paused with no end"
-            if advice.by_hand:
-                advice = Advice(by_hand=f"{advice.by_hand} Then end the pause with `nervous resume`.")
-        elif hold is Hold.STOPPED_CLEANLY:
-            urgency = Urgency.SOON
-        elif hold is Hold.PROMPT:
-            detail += " Look at it first, and restart it only if it is really hung."
-        found.append(_about(store, fleet, daemon, Need(Topic.UNWELL, urgency, title, detail), advice))
+        if daemon.state in HEALTHY or _has_only_a_signal(daemon):
+            if endless:
+                detail = "It is not restarted or paged about."
+                need = Need(Topic.PAUSED, Urgency.CAN_WAIT, "paused with no end", detail)
+                found.append(_about(store, fleet, daemon, need, Advice((Step.RESUME,))))
+        elif daemon.mode is not Mode.HALTED or daemon.state is State.UNKNOWN or daemon.paused:
+            # Otherwise its halt has an item, which settles this too.
+            found.append(_about(store, fleet, daemon, *_unwell_need(store, status, fleet, daemon, endless=endless)))
     yield from _grouped(found)
 
 
-def _deaf(store: Store, status: FleetStatus, fleet: Fleet | None) -> Iterator[Need]:
+def _has_only_a_signal(daemon: DaemonStatus) -> bool:
+    """Whether it is well by the rulebook, or the signal's item says all that the rulebook's would."""
+    raised = {each.signal for each in daemon.memory.watch.raised}
+    if not raised or daemon.state is State.DEAD:
+        return False
+    branch = branch_for(daemon.policy, facts_of(daemon.policy, daemon.memory))
+    return branch.state in HEALTHY or (branch.fact == "latency" and not raised.isdisjoint(words.CAUSES))
+
+
+def _unwell_need(
+    store: Store, status: FleetStatus, fleet: Fleet | None, daemon: DaemonStatus, *, endless: bool
+) -> tuple[Need, Advice]:
+    spent = _spent(status, fleet, daemon)
+    advice = next_steps.advice(
+        daemon.policy, daemon.memory, daemon.mode, stop=status.kill_switch, paused=daemon.paused, budget_spent=spent
+    )
+    hold, title, detail = daemon.memory.case.hold, str(daemon.state), _sentence(daemon.reason)
+    urgency = Urgency.NOW if daemon.state in (State.DEAD, State.FROZEN) else Urgency.SOON
+    if daemon.state is State.DEAD and _started_since_last_cycle(store, status, daemon.name):
+        urgency, advice = Urgency.CAN_WAIT, Advice()
+        title, detail = "started, and not read since", "The next cycle will show whether it is up."
+    elif advice is None or (daemon.paused and not endless):
+        urgency, advice = Urgency.CAN_WAIT, Advice()
+        title += ", and paused for now" if daemon.paused else ", and the reflex is dealing with it"
+    elif endless:
+        title += ", and paused with no end"
+        if advice.by_hand:
+            advice = Advice(by_hand=f"{advice.by_hand} Then end the pause with `nervous resume`.")
+    elif hold is Hold.STOPPED_CLEANLY:
+        urgency = Urgency.SOON
+    elif hold is Hold.PROMPT:
+        detail += " Look at it first, and restart it only if it is really hung."
+    return Need(Topic.UNWELL, urgency, title, detail), advice
+
+
+def _signals(store: Store, status: FleetStatus, fleet: Fleet | None) -> Iterator[Need]:
     found = []
     for daemon in status.daemons:
-        deadline_s = daemon.policy.thresholds.freeze_after_s
-        lost = [channel for channel, deaf_s in daemon.memory.notices.deaf_s.items() if deaf_s >= deadline_s]
-        if lost and daemon.state in HEALTHY and not daemon.paused:
-            detail = f"It has no connection to {_some(lost)}, so messages cannot reach it. Check the network first."
-            advice = next_steps.restart(
-                daemon.policy, daemon.memory, daemon.mode, stop=status.kill_switch, budget_spent=_spent(daemon)
-            )
-            found.append(_about(store, fleet, daemon, Need(Topic.DEAF, Urgency.NOW, "deaf", detail), advice))
+        if daemon.paused or daemon.state is State.DEAD:
+            continue
+        for trouble in {each.signal: each for each in reversed(daemon.memory.watch.raised)}.values():
+            detail = _sentence(words.sentence(daemon.policy, daemon.memory, trouble))
+            advice = Advice(by_hand=words.remedy(trouble))
+            if words.restart_cures(trouble):
+                spent = _spent(status, fleet, daemon)
+                detail += f" {advice.by_hand}"
+                advice = next_steps.restart(
+                    daemon.policy, daemon.memory, daemon.mode, stop=status.kill_switch, budget_spent=spent
+                )
+            urgency = Urgency.SOON if trouble.signal is Signal.UNWATCHED else Urgency.NOW
+            need = Need(Topic.SIGNAL, urgency, words.title(trouble), detail)
+            found.append(_about(store, fleet, daemon, need, advice))
     yield from _grouped(found)
 
 
-def _spent(daemon: DaemonStatus) -> bool:
-    return daemon.restarts >= daemon.policy.thresholds.budget.restarts
+def _relays(status: FleetStatus) -> Iterator[Need]:
+    found = []
+    for daemon in status.daemons:
+        if daemon.memory.reading.hedge_budget_spent and not daemon.paused:
+            detail = "A stalled call gets no second attempt until its `hedge_budget` has room. See `nervous calls`."
+            found.append((Need(Topic.HEDGES, Urgency.SOON, "out of hedges", detail, "", (daemon.name,)), Advice()))
+    yield from _grouped(found)
+
+
+def _spent(status: FleetStatus, fleet: Fleet | None, daemon: DaemonStatus) -> bool:
+    """Whether the third law would decline `nervous restart`."""
+    kill = daemon.state is not State.DEAD
+    own = laws.over_budget(daemon.policy.thresholds.budget, daemon.memory.spending, status.clock_s)
+    return bool(own or (fleet and laws.over_fleet_budget(fleet.rules, status.spending, status.clock_s, kill=kill)))
+
+
+def _dies_at_each_start(store: Store, daemon: DaemonStatus) -> bool:
+    """Whether starting it again would only bring the same item back."""
+    if daemon.memory.spending.fruitless > 1 or daemon.memory.watch.has(Signal.CRASH_LOOP):
+        return True
+    since = time.time() - daemon.policy.thresholds.well_after_s
+    entries = audit.entries(store, daemon=daemon.name, kinds=["state"], since=since, with_snapshots=False)
+    return sum(entry.data.get("state") == State.DEAD for entry in entries) > 1
 
 
 def _started_since_last_cycle(store: Store, status: FleetStatus, name: str) -> bool:
@@ -223,6 +283,9 @@ def _about(store: Store, fleet: Fleet | None, daemon: DaemonStatus, need: Need, 
         detail += f" {message.text}"
         command = " && ".join(filter(None, (message.command, command)))
         advice = Advice(by_hand=f"{daemon.name}: {message.text}")  # so that it shares an item with no other daemon
+    elif command and daemon.state is State.DEAD and not daemon.paused and _dies_at_each_start(store, daemon):
+        advice = Advice(by_hand="It dies soon after each start. Repair the cause first: see `nervous logs`.")
+        detail, command = f"{detail} {advice.by_hand} Then run `{command}`.", ""
     incident = daemon.memory.case.incident or None
     return need._replace(detail=detail, command=command, daemons=(daemon.name,), incident=incident), advice
 
@@ -254,7 +317,7 @@ def _disarmed(
         chosen = entry and why.startswith("by ") and not _is_after(entry.time, time.time() - _DISARM_REMINDER_S)
         detail = f"It was disarmed{f' ({one_line(why)})' if why else ''}, so a hang or crash is only paged about."
         advice, command = Advice((Step.ARM,)), next_steps.command([Step.ARM], [name])
-        if obstacles := obstacles_of(store, fleet, name):
+        if obstacles := _fleet_obstacles(status) or obstacles_of(store, fleet, name):
             detail += f" It cannot be armed yet. {obstacles[0].text}"
             advice = Advice(by_hand=f"None can be armed yet. {obstacles[0].text}")
             commands = [each.command for each in obstacles]
@@ -263,6 +326,28 @@ def _disarmed(
         urgency = Urgency.CAN_WAIT if chosen else Urgency.SOON
         found.append((Need(Topic.DISARMED, urgency, "back in shadow", detail, command, (name,)), advice))
     yield from _grouped(found)
+
+
+def _fleet_obstacles(status: FleetStatus) -> list[Obstacle]:
+    """`arm` reads the settings afresh, where we were given the last good ones."""
+    mistaken = status.last_cycle is not None and status.last_cycle.problem is not None
+    return [Obstacle("Correct the mistake in the settings first.")] if mistaken else []
+
+
+def _losses(store: Store) -> Iterator[Need]:
+    """Work of the last day that may have to be sent again. No command settles it, so it asks nothing."""
+    entries = audit.entries(store, kinds=["work_lost"], since=time.time() - RECENT_S, with_snapshots=False)
+    numbers = sorted({entry.incident for entry in entries if entry.incident}, reverse=True)
+    for number in numbers[:_MOST_LOSSES]:
+        incident = incidents.get(store, number)
+        told = account.of(store, incident)
+        if told.fate is not account.Fate.ANSWERED:
+            title = f"{incident.daemon} {'lost' if told.fate is account.Fate.LOST else 'may have lost'} work"
+            detail = f"{told.of_the_work} See `nervous incident show {number}`."
+            yield Need(Topic.LOST, Urgency.CAN_WAIT, title, detail, "", (incident.daemon,), number)
+    if more := len(numbers[_MOST_LOSSES:]):
+        title = f"Work may have been lost in {more:,} more {'incident' if more == 1 else 'incidents'}"
+        yield Need(Topic.LOST, Urgency.CAN_WAIT, title, "`nervous log --kind work_lost` lists them.")
 
 
 def _reviews(store: Store) -> Iterator[Need]:

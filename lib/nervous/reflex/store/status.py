@@ -3,18 +3,25 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nervous.common.host import boot_id, is_running
+from nervous.common.home import Home
+from nervous.common.host import Stat, boot_id, is_running, read_stat
 from nervous.common.times import format_duration, format_time
 from nervous.reflex.core import describe, laws
 from nervous.reflex.core.calls import Call
-from nervous.reflex.core.memory import UNSPENT, Memory, mode_of
-from nervous.reflex.core.policy import Mode, Policy, State
+from nervous.reflex.core.memory import UNSPENT, Memory, Spending, mode_of
+from nervous.reflex.core.policy import HEALTHY, Mode, Policy, Remedy, State
+from nervous.reflex.core.signals import words
+from nervous.reflex.store import calls as call_record
 from nervous.reflex.store import checkpoint, controls, resources
+from nervous.reflex.store.calls import Totals
 from nervous.reflex.store.checkpoint import LastCycle
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.resources import Resources
+
+RECENT_S = 86400
 
 
 class DaemonStatus(NamedTuple):
@@ -29,6 +36,7 @@ class DaemonStatus(NamedTuple):
     memory: Memory
     stopped_at: float | None = None  # by `nervous stop`
     resources: Resources | None = None  # None unless it is running, and they were asked for
+    recent_calls: Totals | None = None  # through the relay in the last day; None unless there were some, likewise
 
     @property
     def stopped(self) -> bool:
@@ -45,7 +53,7 @@ class DaemonStatus(NamedTuple):
         return [call for call in self.memory.calls if not call.in_flight]
 
     def as_json(self) -> dict[str, Any]:
-        budget, memory = self.policy.thresholds.budget, self.memory
+        budget, memory, totals = self.policy.thresholds.budget, self.memory, self.recent_calls
         return {
             **{key: getattr(self, key) for key in ("name", "state", "mode", "pid", "reason", "paused", "stopped")},
             "memory_bytes": self.resources and self.resources.memory_bytes,
@@ -56,6 +64,11 @@ class DaemonStatus(NamedTuple):
             "silence_s": memory.vitals.silence_s,
             "latency_s": memory.vitals.latency_s,
             "incident": memory.case.incident or None,
+            "signals": words.listed(self.policy, memory),
+            "unwatched": words.unwatched(memory) or None,
+            "exit": memory.reading.exit and memory.reading.exit._asdict(),
+            "relayed": self.policy.relayed,
+            "recent_calls": totals and totals._asdict() | {"outcomes": dict(totals.outcomes)},
             "budget": {"used": self.restarts, "limit": budget.restarts, "window_s": budget.window_s},
         }
 
@@ -68,6 +81,9 @@ class FleetStatus(NamedTuple):
     kill_switch: bool
     outage: tuple[str, ...]  # the daemons that are silent together
     undelivered_pages: int
+    spending: Spending = UNSPENT  # of the fleet's budgets
+    clock_s: float = 0  # the core's own, on which budgets are counted
+    unrecorded: bool = False  # cycles are running, and the store is not taking them
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -88,7 +104,8 @@ def stale_after_s(last_cycle: LastCycle) -> float:
 
 
 def read(store: Store, *, measure: bool = False) -> FleetStatus:
-    """With `measure`, the memory and uptime of each daemon are read from /proc as they are now."""
+    """With `measure`, each daemon's memory and uptime are read from /proc, and its calls are counted."""
+    beat_at = _last_beat_at(store.home)  # first, since a cycle is stored before its beat
     with store.view():
         last_cycle, memory, policies = checkpoint.load(store)
         asked = controls.read(store)
@@ -96,6 +113,7 @@ def read(store: Store, *, measure: bool = False) -> FleetStatus:
         undelivered = store.value("SELECT count(*) FROM pages")
         measurable = measure and last_cycle is not None and last_cycle.boot == boot_id()
         used = resources.of_daemons(memory, checkpoint.load_sensors(store)) if measurable else {}
+        totals = call_record.totals(store, time.time() - RECENT_S) if measure else {}
     now = time.time()
     fleet_spending = UNSPENT if resuming else memory.spending
     daemons = []
@@ -115,11 +133,17 @@ def read(store: Store, *, measure: bool = False) -> FleetStatus:
                 own,
                 control.stopped_at,
                 used.get(name),
+                totals.get(name),
             )
         )
     age_s, stopped = _age(last_cycle, now) if last_cycle else (None, "no cycle has run yet")
     kill_switch = os.path.lexists(store.home.stop)
-    return FleetStatus(tuple(daemons), last_cycle, age_s, stopped, kill_switch, memory.outage.members, undelivered)
+    unrecorded = False
+    if last_cycle and beat_at - last_cycle.at > last_cycle.period_s + 1 and now - beat_at < stale_after_s(last_cycle):
+        unrecorded, stopped = True, f"the last cycle that could be recorded was {format_duration(age_s or 0)} ago"
+        daemons = [each if each.stopped else _without_a_record(each) for each in daemons]
+    shared = (memory.outage.members, undelivered, fleet_spending, memory.clock_s, unrecorded)
+    return FleetStatus(tuple(daemons), last_cycle, age_s, stopped, kill_switch, *shared)
 
 
 def unread(store: Store, policies: Mapping[str, Policy]) -> tuple[DaemonStatus, ...]:
@@ -134,6 +158,32 @@ def unread(store: Store, policies: Mapping[str, Policy]) -> tuple[DaemonStatus, 
             DaemonStatus(name, State.UNKNOWN, mode, None, reason, paused, 0, policy, Memory(), control.stopped_at)
         )
     return tuple(found)
+
+
+def _last_beat_at(home: Home) -> float:
+    """The heartbeat is written in place, so it goes on when the disk is full."""
+    with suppress(OSError, ValueError, IndexError):
+        return float(home.heartbeat.read_bytes().split()[0])
+    return 0
+
+
+def _without_a_record(daemon: DaemonStatus) -> DaemonStatus:
+    """Its stored state may be long out of date, so it must not read as well."""
+    instance, was = daemon.memory.reading.instance, f"it was {daemon.state} at the last recorded cycle"
+    if instance and daemon.policy.remedy is not Remedy.END and not is_running(*instance):
+        return daemon._replace(state=State.DEAD, pid=None, reason=f"pid {instance.pid} is gone; {was}")
+    return daemon._replace(state=State.UNKNOWN, reason=was) if daemon.state in HEALTHY else daemon
+
+
+def supervisor_process(home: Home) -> Stat | None:
+    """The process that holds the home's lock, and so keeps any other `watch` or `tick` from running."""
+    with suppress(OSError), open("/proc/locks") as locks:
+        folder = os.stat(home.root)
+        name = f"{os.major(folder.st_dev):02x}:{os.minor(folder.st_dev):02x}:{folder.st_ino}"
+        for fields in map(str.split, locks):
+            if fields[1] == "FLOCK" and fields[5] == name:
+                return read_stat(int(fields[4]))
+    return None
 
 
 def _reason(name: str, policy: Policy, memory: Memory, control: controls.Control) -> str:

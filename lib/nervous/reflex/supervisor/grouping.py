@@ -15,6 +15,9 @@ _TITLES = {
     "restart_abandoned": "The restarts of {count} daemons were abandoned",
     "snapshot_failed": "The snapshots of {count} daemons could not be stored",
     "halted": "The reflex has halted for {count} daemons",
+    "work_lost": "{count} daemons have lost work, or may have",
+    "cut": "The hung calls of {count} daemons were cut",
+    "hedge_budget": "{count} daemons have spent their hedge budgets",
     "still_down": "{count} daemons are still down",
     "resolved": "{count} daemons are well again",
     "settled": "The sensors of {count} daemons have settled",
@@ -47,7 +50,7 @@ class PageGroups:
     def due(self, pages: Iterable[Page], clock_s: float, *, more_coming: bool, flush: bool = False) -> Iterator[Page]:
         """Take this cycle's pages, and give those that are to go now."""
         for page in pages:
-            if page.topic in _TITLES and page.daemon and page.resolves in (None, *_TITLES):
+            if page.topic in _TITLES and page.daemon and page.resolves in (None, "restart_failed", "unknown"):
                 self._waiting.append((clock_s, page))
             else:
                 yield page
@@ -71,6 +74,8 @@ class PageGroups:
         if len(latest) > _MOST_LISTED:
             lines.append(f"And {len(latest) - _MOST_LISTED} more.")
         title = _TITLES[topic].format(count=len(latest))
+        if topic == "cut" and any("may be lost" in page.title + page.text for page in pages):
+            title += ", and answers may be lost"
         first = pages[0]
         return [
             Page(

@@ -6,8 +6,8 @@ from nervous.reflex.core import calls
 from nervous.reflex.core.cycle import Action, Cycle, Kind
 from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Signal, State
-from nervous.reflex.core.reading import Presence
-from nervous.reflex.core.signals import waits
+from nervous.reflex.core.reading import Presence, Reading, Work
+from nervous.reflex.core.signals import waits, words
 from nervous.reflex.core.signals.waits import Look
 from nervous.reflex.core.signals_memory import NO_WATCH, Trouble, Watch
 
@@ -20,7 +20,7 @@ _SYMPTOMS = (Signal.RUNAWAY, Signal.EXPECTED_WORK)
 def is_resting(policy: Policy, memory: Memory) -> bool:
     """Whether the same reading again would change nothing here."""
     watch, reading = memory.watch, memory.reading
-    if watch is not NO_WATCH and (watch.troubles or watch.crashes or watch.tokens or watch.rhythms):
+    if watch is not NO_WATCH and watch.timing:
         return False
     # Whatever else a reading says has left something in the watch, unless it was muted or came during a pause.
     return policy.thresholds.expect_every_s is None and not (reading.results or reading.restarts or reading.tokens)
@@ -30,12 +30,15 @@ def review(name: str, policy: Policy, before: Memory, after: Memory, cycle: Cycl
     """`after` is as the rulebook has classified it. A healthy state gives way to a raised signal."""
     paused = name in cycle.paused
     replaced = before.instance is not None and after.instance != before.instance
+    ours = paused or name in cycle.restart_requests or _is_being_restarted(before)
+    if not (replaced or ours or _has_news(policy, after)):
+        return after
     span_s = 0 if paused else cycle.observed_s
     reading, watch = after.reading, before.watch
     call = calls.doubt(policy, reading, after.calls) if after.calls else None
     doubted = calls.why_doubted(call, reading) if call else ""
     look = Look(policy, before.reading, reading, after.state, doubted, watch, span_s, cycle.period_s, replaced)
-    look.watch = _measured(look, ours=paused or name in cycle.restart_requests or _is_being_restarted(before))
+    look.watch = _measured(look, ours=ours)
 
     troubles: list[Trouble] = []
     for signal, wait in waits.WAITS.items():
@@ -49,6 +52,21 @@ def review(name: str, policy: Policy, before: Memory, after: Memory, cycle: Cycl
     if watch == NO_WATCH:
         return after._replace(watch=NO_WATCH)  # `step` passes over an idle daemon by identity
     return after._replace(watch=watch, state=_state(after.state, watch))
+
+
+def _has_news(policy: Policy, memory: Memory) -> bool:
+    """False for most readings of a daemon that is well."""
+    watch, reading = memory.watch, memory.reading
+    if watch.timing or watch.excused or policy.thresholds.expect_every_s or reading.presence is Presence.STOPPED:
+        return True
+    told = (reading.results, reading.restarts, reading.tokens, reading.tool, reading.open_turn)
+    return any(told) or bool(reading.channels or reading.elsewhere or memory.calls)
+
+
+def _shows_a_call(reading: Reading) -> bool:
+    return bool(reading.relayed or (reading.calls and not reading.unwatched)) or any(
+        each.work is Work.CALL and (each.unread or each.where) for each in reading.results
+    )
 
 
 def _told(name: str, look: Look, was: list[Trouble], found: list[Trouble], actions: list[Action]) -> list[Trouble]:
@@ -83,7 +101,7 @@ def _is_told(policy: Policy, memory: Memory) -> bool:
         return False
     if memory.state is State.DEAD:  # under a manager, that page means that the manager has given up
         return Signal.CRASH_LOOP in raised and policy.remedy is not Remedy.MANAGER
-    return memory.state is State.OVERDUE and not raised.isdisjoint((Signal.FAILING, Signal.STUCK_TOOL, Signal.DEAF))
+    return memory.state is State.OVERDUE and not raised.isdisjoint(words.CAUSES)
 
 
 def _is_being_restarted(memory: Memory) -> bool:
@@ -105,6 +123,7 @@ def _measured(look: Look, *, ours: bool) -> Watch:
         waits.rhythms_after(look),
         ours or (excused and reading.presence is not Presence.UP and not (look.job and look.before.instance is None)),
         watch.told_unwatched and not look.replaced,
+        watch.call_seen or _shows_a_call(reading),
     )
 
 

@@ -6,14 +6,13 @@ from itertools import pairwise
 
 from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Signal, State
 from nervous.reflex.core.reading import ChannelReading, Presence, Reading, Result, Sensor, Turn, Work
-from nervous.reflex.core.signals_memory import Rhythm, Tally, Trouble, Watch
+from nervous.reflex.core.signals_memory import NO_CONNECTION, RETRANSMITTING, SILENT, Rhythm, Tally, Trouble, Watch
 
 FEWEST_TRIES = 3
 RUNAWAY_MULTIPLE = 3  # of `overdue_after`
 SILENT_PERIODS = 4
 LEARNING_MULTIPLE = 4  # of `freeze_after`, for a channel that `channels: auto` finds
 TOKEN_BUDGET, DOUBTED = "token_budget", "doubted"  # keys of troubles
-NO_CONNECTION, RETRANSMITTING, SILENT = "no connection", "retransmitting", "silent"
 
 # Errors that waiting will not cure. Providers give 429 or 400 for a spent quota, and tell it apart by its kind.
 _LASTING_STATUSES = (401, 402, 403, 404)

@@ -8,7 +8,7 @@ from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import Policy, Signal
 from nervous.reflex.core.reading import Exit, Work
 from nervous.reflex.core.signals import waits
-from nervous.reflex.core.signals_memory import Trouble
+from nervous.reflex.core.signals_memory import NO_CONNECTION, RETRANSMITTING, SILENT, Trouble
 
 # To follow "NAME is" or "20 daemons are".
 TITLES = {
@@ -30,11 +30,13 @@ OVER = {
     Signal.UNWATCHED: "it is no longer waiting there",
 }
 _DEAF = {
-    waits.NO_CONNECTION: "it has had no connection to {key} for {age}, so messages cannot reach it",
-    waits.RETRANSMITTING: "its channel {key} has stopped acknowledging what it sends, and has been silent for {age}",
-    waits.SILENT: "its channel {key} had a steady rhythm, and it has read nothing from it for {age}",
+    NO_CONNECTION: "it has had no connection to {key} for {age}, so messages cannot reach it",
+    RETRANSMITTING: "its channel {key} has stopped acknowledging what it sends, and has been silent for {age}",
+    SILENT: "its channel {key} had a steady rhythm, and it has read nothing from it for {age}",
 }
 _MOST_ADDRESSES = 5
+# These say why work is overdue, so the rulebook's own page and item add nothing to them.
+CAUSES = (Signal.FAILING, Signal.STUCK_TOOL, Signal.DEAF)
 
 
 def title(trouble: Trouble) -> str:
@@ -109,12 +111,15 @@ def remedy(trouble: Trouble) -> str:
             return "Another restart will not help. Repair what its output shows."
         case Signal.STUCK_TOOL:
             return "Look at that tool, or at its MCP server. A restart ends the wait, and loses the turn."
-        case Signal.DEAF if trouble.cause == waits.SILENT:
+        case Signal.DEAF if trouble.cause == SILENT:
             return "The connection is half open, or its loop is wedged: a snapshot shows which. A restart cures both."
         case Signal.DEAF:
             return "Check the network. If that is well, its loop is wedged or has given up, and a restart cures it."
         case Signal.EXPECTED_WORK:
-            return "Check that its schedule still fires, and that work still reaches it."
+            return (
+                "Check that its schedule still fires, and that work still reaches it."
+                " A short run can go unseen: `nervous doctor` says how to have cron record each."
+            )
         case Signal.RUNAWAY if trouble.key == waits.TOKEN_BUDGET:
             return "See what it is spending them on. If that is wanted, raise `token_budget`."
         case Signal.RUNAWAY:
@@ -142,6 +147,12 @@ def _cure(trouble: Trouble) -> str:
     return "Check the provider's status page, and the account's limits."
 
 
+def restart_cures(trouble: Trouble) -> bool:
+    if trouble.signal is Signal.DEAF:
+        return trouble.cause == SILENT
+    return trouble.signal in (Signal.STUCK_TOOL, Signal.RUNAWAY) and trouble.key != waits.TOKEN_BUDGET
+
+
 def look_command(trouble: Trouble, name: str, policy: Policy) -> str:
     """The command that shows most about it."""
     if trouble.signal in (Signal.STUCK_TOOL, Signal.DEAF):
@@ -155,6 +166,51 @@ def capitalised(phrase: str) -> str:
     return f"{phrase[:1].upper()}{phrase[1:].rstrip('.')}."
 
 
+def standing(policy: Policy, memory: Memory, signal: Signal) -> tuple[str, str]:
+    """How near the signal is, in a word, and what it has seen. The word is raised, timing, clear or muted."""
+    if signal in policy.muted:
+        return "muted", "it is in `mute`"
+    troubles = [each for each in memory.watch.troubles if each.signal is signal]
+    if not troubles:
+        return "clear", _when_clear(policy, memory, signal)
+    worst = max(troubles, key=lambda each: (each.raised, each.age_s))
+    said = sentence(policy, memory, worst)
+    if worst.raised:
+        return "raised", said
+    return "timing", said + (f"; it pages at {format_duration(worst.due_s)}" if worst.due_s else "")
+
+
+def _when_clear(policy: Policy, memory: Memory, signal: Signal) -> str:
+    watch = memory.watch
+    match signal:
+        case Signal.FAILING if policy.relayed:
+            return "no call is failing"
+        case Signal.FAILING:
+            return "no failure has been seen; only the relay or a transcript shows a call's status"
+        case Signal.CRASH_LOOP:
+            window = format_duration(policy.thresholds.budget.window_s)
+            return f"restarts by its own manager in the last {window}: {sum(each.amount for each in watch.crashes)}"
+        case Signal.STUCK_TOOL:
+            return "no tool is known to be awaited"
+        case Signal.DEAF:
+            steady = ", ".join(each.address for each in watch.rhythms if each.steady)
+            return f"it hears steadily from {steady}" if steady else "no channel has a steady rhythm"
+        case Signal.EXPECTED_WORK:
+            return "it has no `expect_every`"
+        case Signal.RUNAWAY:
+            return "no turn is known to be open"
+        case Signal.UNWATCHED:
+            return unwatched(memory) or "it is not waiting on an address outside its `model`"
+
+
+def listed(policy: Policy, memory: Memory) -> list[dict[str, object]]:
+    """Its raised signals, as `--json` gives them."""
+    return [
+        {"signal": each.signal, "cause": each.cause, "text": sentence(policy, memory, each), "for_s": each.age_s}
+        for each in memory.watch.raised
+    ]
+
+
 def evidence(policy: Policy, memory: Memory) -> str:
     """Its raised signals, each once. Empty if it has none."""
     first = {each.signal: each for each in reversed(memory.watch.raised)}
@@ -163,7 +219,7 @@ def evidence(policy: Policy, memory: Memory) -> str:
 
 def unwatched(memory: Memory) -> str:
     """Empty once a call has been seen at `model`."""
-    if not memory.reading.unwatched:
+    if memory.watch.call_seen or not memory.reading.unwatched:
         return ""
     addresses = list(dict.fromkeys(each.address for each in memory.reading.elsewhere))[:_MOST_ADDRESSES]
     return "no call has been seen at its `model` yet" + (f"; it waits on {', '.join(addresses)}" if addresses else "")

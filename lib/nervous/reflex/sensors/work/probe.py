@@ -1,5 +1,7 @@
 """Read pending work from a command or a query. Each run has its own thread, so that it never holds up a cycle."""
 
+import functools
+import hashlib
 import re
 import sqlite3
 import threading
@@ -11,6 +13,7 @@ from typing import Any
 from nervous.common import commands, threads
 from nervous.common.errors import NervousError
 from nervous.common.files import decode
+from nervous.common.redact import redact_keys, redact_prose
 from nervous.common.text import one_line
 from nervous.common.times import format_duration
 from nervous.reflex.config.daemon import Probe
@@ -26,6 +29,15 @@ _LIMIT_BYTES = 8 * 1024 * 1024
 LONGEST_WAIT_S = 60.0
 # Cycles are not exactly an interval apart. One that comes after this share of it still runs the probe.
 _EARLIEST_CYCLE = 0.9
+
+
+@functools.lru_cache(maxsize=4096)
+def _as_id(line: str) -> str:
+    """A line may be a message's text. It is saved between cycles, so it must hold no secret, and still be distinct."""
+    clean = redact_prose(line[:1000]) if " " in line else redact_keys(line[:1000])
+    if clean == line[:1000]:
+        return line[:200]
+    return f"{clean[:190]} #{hashlib.sha256(line.encode(errors='replace')).hexdigest()[:8]}"
 
 
 class ProbeSensor:
@@ -129,7 +141,7 @@ class ProbeSensor:
         if gives is None and self.queue.count and not self._lists_ids and len(lines) == 1:
             raise SensorError(f"gave `{one_line(lines[0], 60)}` after giving counts: set `gives` to count or ids")
         self._lists_ids = True
-        return self.queue.listed(line[:200] for line in lines)
+        return self.queue.listed(map(_as_id, lines))
 
     def _command(self) -> list[str]:
         result = commands.run(self.probe.text, self.probe.timeout_s, cwd=self.folder, limit_bytes=_LIMIT_BYTES)

@@ -4,7 +4,7 @@ import glob
 import os
 import pwd
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 from nervous.common.host import cwd_of, environment_of
 from nervous.reflex.sensors.work.transcripts.formats import claude_code, codex
@@ -17,13 +17,15 @@ def pattern_for(pids: Collection[int]) -> str | None:
     """The glob for the first agent in a process tree, root first. It need not have written a transcript yet."""
     for pid in pids:
         if (agent := agent_of(pid)) and (cwd := cwd_of(pid)):
-            return _pattern(pid, agent, cwd)
+            environment = environment_of(pid)
+            home = environment.get("HOME") or _home_of(pid)
+            return pattern_in(agent, {**environment, "HOME": home}, cwd, proc_fields(pid, "cmdline"))
     return None
 
 
-def _pattern(pid: int, agent: str, cwd: str) -> str:
-    environment = environment_of(pid)
-    home = environment.get("HOME") or _home_of(pid)
+def pattern_in(agent: str, environment: Mapping[str, str], cwd: str, words: Sequence[str] = ()) -> str:
+    """The glob for an agent that runs with this environment, folder and command line."""
+    home = environment.get("HOME") or os.path.expanduser("~")
 
     def folder(written: str) -> str:
         expanded = home + written[1:] if written.startswith("~/") else written
@@ -36,7 +38,6 @@ def _pattern(pid: int, agent: str, cwd: str) -> str:
         return f"{folder(environment.get('CLAUDE_CONFIG_DIR') or '~/.claude')}/projects/{name}/*.jsonl"
     if agent == codex.NAME:
         return f"{folder(environment.get('CODEX_HOME') or '~/.codex')}/sessions/*/*/*/rollout-*.jsonl"
-    words = proc_fields(pid, "cmdline")
     flagged = words[words.index("--session-dir") + 1] if "--session-dir" in words[:-1] else None
     if chosen := flagged or environment.get("PI_CODING_AGENT_SESSION_DIR"):
         return f"{folder(chosen)}/*.jsonl"

@@ -48,7 +48,6 @@ class TranscriptReading(NamedTuple):
     replied: bool = False  # a new model message or tool result since the last read
     may_be_prompt: bool = False  # a prompt, or some other wait that is not recorded: page, and never kill
     failure: str | None = None  # why the turn cannot be measured, with the fix
-    api_error: None = None
     path: str | None = None
     doubt: str | None = None  # with `may_be_prompt`: what the silence may be, other than a hang
     advanced: bool = False  # with `replied`: it did more than repeat a tool call with the same arguments and result
