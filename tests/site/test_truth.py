@@ -30,7 +30,7 @@ def indexed(site):
 
 def test_the_overview_opens_with_the_night_in_a_sentence(night):
     sentence = (
-        "Answers and cost were not measured; of the work in incidents, none known to be lost and 8 not known."
+        "Answers and cost were not measured. Nothing is known to be lost, but 8 messages may be."
         " 7 hangs, 1 crash, 1 overdue reply and 1 sensor failure; no cuts and 6 restarts (3 failed)."
     )
     assert in_order(text_of(built(night) / "index.html"), "3 things need you", sentence, "billing-agent is halted")

@@ -43,7 +43,8 @@ def test_calls_are_counted_in_the_span_and_no_further(home):
     assert figures("bot", "--since", "5s") == [0] * 7
     assert in_order(
         " ".join(ok("report").split()),
-        "4 calls answered, 3 recovered, 2 failed and 1 lost",
+        "4 calls answered, 3 recovered and 2 failed",
+        "1 lost.",
         "bot 4 3 2 1 16,100+ $0.0735+ 0 0s",
     )
 
@@ -54,9 +55,9 @@ def test_what_was_not_measured_is_never_a_zero(home):
     assert figures("plain") == figures("idle") == [None] * 7
     said = " ".join(ok("report").split())
     assert in_order(
-        said, "the cost is not known; 2 daemons not measured", "plain - - - - - - 0 0s", "plain: not relayed"
+        said, "at a cost that is not known (2 daemons not measured)", "plain - - - - - - 0 0s", "plain: not relayed"
     )
-    assert "idle: no call has ever come through the relay" in said and "known for only 10m of the 1d" in said
+    assert "idle: no call has ever come through the relay" in said and "known for only 10m of the 24h" in said
     homes.relay(home, [call("bot", time.time() - 50)])
     assert "2,300+ $0.0105+" in " ".join(ok("report").split())
 
@@ -104,9 +105,7 @@ def test_two_losses_count_as_two_and_say_whose_here_and_on_the_site(home):
     assert figures("plain")[:4] == [None, None, None, 2]
     assert "incident 1 (from-alice.json). Lost (2 calls)" in ok("report")
     page = Document(built(home) / "index.html")
-    assert in_order(
-        page.text, "but work was lost", "Lost 2", "Work lost, or not", "#1 plain", "2 lost", "from-alice.json"
-    )
+    assert in_order(page.text, "Lost 2", "Work lost, or not", "#1 plain", "2 lost", "from-alice.json")
     assert {"#lost", "daemons/plain.html#lost"} <= set(page.values("href")) and "loss" in page.values("class")
     assert broken_links(home.site) == []
 
@@ -128,11 +127,11 @@ def test_the_site_has_the_reports_figures_and_each_recovered_calls_attempts(home
     overview = text_of(site / "index.html")
     assert f"{lines[1]} {lines[2]}" in overview
     assert next(" ".join(line.split()) for line in lines if line.startswith("bot ")) in overview
-    assert "plain" + " not measured" * 6 in overview
+    assert "plain Its calls were not measured" in overview
     page = Document(site / "daemons/bot.html")
     assert {"Answered: peak 1", "Failed: none", "Lost: peak 1"} <= set(page.values("aria-label"))
     assert in_order(
-        page.text, "Attempt 1: sent at 0s; tokens from 1.2s to 5s; stalled", "Attempt 2: sent at 1m5s", "answered"
+        page.text, "Attempt 1: sent at 0s; tokens from 1.2s to 5s; still stalled", "Attempt 2: sent at 1m5s", "answered"
     )
     drawn = {each for file in site.glob("calls/bot/*.html") for each in Document(file).values("id")}
     assert {f"call-{each.id}" for each in recovered} <= drawn

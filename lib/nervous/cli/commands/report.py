@@ -9,7 +9,7 @@ from nervous.cli.output import json_option, print_json, print_table, say
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.text import count
-from nervous.common.times import format_duration, format_time
+from nervous.common.times import format_time
 from nervous.operate import readiness
 from nervous.operate.report import tally, words
 from nervous.operate.report.tally import Report
@@ -67,6 +67,7 @@ def _as_json(report: Report, needs: Sequence[Need]) -> dict[str, Any]:
             "tokens": tally.tokens_of(totals),
             "cost_usd": tally.cost_of(totals),
             "restarts": sum(each.restarts for each in report.daemons),
+            "not_measured": report.unmeasured,
         },
         "daemons": [each.as_json() | {"not_measured": list(words.gaps(each, span_s))} for each in report.daemons],
         "needs": [each.as_json() for each in needs],
@@ -77,8 +78,8 @@ def _print(report: Report, needs: Sequence[Need]) -> None:
     if not report.daemons:
         say("No daemons are being watched. Use `nervous run` or `nervous add`.")
         return
-    say(f"The last {format_duration(report.until - report.since)}, from {words.moment(report.since)}.")
-    say(f"{words.answers(report)}.\n{words.troubles(report)}.\n")
+    say(f"The last {words.span(report.until - report.since)}, from {words.moment(report.since)}.")
+    say(f"{words.answers(report)}\n{words.troubles(report)}\n")
     rows = [(each.name, *(cell or _NOT_MEASURED for cell in words.cells(each).values())) for each in report.daemons]
     print_table(["NAME", *(column.upper() for column in words.COLUMNS)], rows)
     for line in _lists(report, needs):
@@ -105,7 +106,7 @@ def _lists(report: Report, needs: Sequence[Need]) -> Iterator[str]:
 
 def _page_text(report: Report, needs: Sequence[Need]) -> str:
     """With no table, since a phone would wrap it. What matters most comes first, as the end may not fit."""
-    lines = [f"{words.answers(report)}.", f"{words.troubles(report)}.", *_lists(report, needs), ""]
+    lines = [words.answers(report), words.troubles(report), *_lists(report, needs), ""]
     for each in report.daemons:
         told = ", ".join(f"{column} {cell}" for column, cell in words.cells(each).items() if cell)
         lines.append(f"{each.name}: {'' if each.calls else 'calls not measured, '}{told}.")
@@ -121,7 +122,7 @@ def _send(home: Home, fleet: Fleet, report: Report, needs: Sequence[Need]) -> No
 
     if not fleet.pagers:
         raise NervousError("The report was not sent, since there is no pager. Add one with `nervous notify add URL`.")
-    span = format_duration(report.until - report.since)
+    span = words.span(report.until - report.since)
     asks = f"{count(len(needs), 'thing needs', 'things need')} a person" if needs else "nothing needs a person"
     title, next_command = f"Report of the last {span}: {asks}", f"nervous report --since {span}"
     body = page.Page("report", title, _page_text(report, needs), next_command).as_json()

@@ -101,6 +101,10 @@ class Report(NamedTuple):
         """Of the daemons whose calls were measured."""
         return added_up(each.calls for each in self.daemons)
 
+    @property
+    def unmeasured(self) -> list[str]:
+        return [each.name for each in self.daemons if each.calls is None]
+
     def outcome(self, outcome: Outcome) -> int | None:
         known = [number for each in self.daemons if (number := each.outcome(outcome)) is not None]
         return sum(known) if known else None

@@ -60,26 +60,31 @@ def moment(at: float) -> str:
     return time.strftime("%b %d %H:%M", time.localtime(at))
 
 
+def span(seconds: float) -> str:
+    return "24h" if round(seconds / 60) == 24 * 60 else format_duration(seconds)
+
+
 def answers(report: Report) -> str:
-    """Who was answered, what was lost and what was spent, as a sentence with no full stop."""
-    totals, unseen = report.calls, sum(each.calls is None for each in report.daemons)
+    """Who was answered, what was lost and what was spent."""
+    if (totals := report.calls) is None:
+        return f"Answers and cost were not measured. {_losses(report)}"
+    others = (Outcome.RECOVERED, Outcome.FAILED, Outcome.ABANDONED)
+    said = [f"{count(totals.outcomes[Outcome.ANSWERED], 'call')} answered"]
+    said += [f"{totals.outcomes[each]:,} {each}" for each in others if totals.outcomes[each]]
+    spent = f"for {spent}" if (spent := cost(totals)) else "at a cost that is not known"
+    unseen = f" ({count(len(report.unmeasured), 'daemon')} not measured)" if report.unmeasured else ""
+    return f"{listed(said)}, {spent}{unseen}. {_losses(report)}"
+
+
+def _losses(report: Report) -> str:
     lost, unknown = report.outcome(Outcome.LOST), report.work(Fate.NOT_KNOWN)
-    losses = [f"{lost:,} lost" if lost else "none known to be lost"] + [f"{unknown:,} not known"] * bool(unknown)
-    if totals is None:
-        return f"Answers and cost were not measured; of the work in incidents, {listed(losses)}"
-    outcomes = totals.outcomes
-    said = [count(outcomes[Outcome.ANSWERED], "call") + " answered"]
-    said += [
-        f"{outcomes[each]:,} {each}"
-        for each in Outcome
-        if outcomes[each] and each not in (Outcome.ANSWERED, Outcome.LOST)
-    ]
-    spent = f"{spent} spent" if (spent := cost(totals)) else "the cost is not known"
-    return f"{listed([*said, *losses])}; {spent}" + (f"; {count(unseen, 'daemon')} not measured" if unseen else "")
+    if lost:
+        return f"{lost:,} lost" + (f", and {unknown:,} more may be." if unknown else ".")
+    return "Nothing is known to be lost" + (f", but {count(unknown, 'message')} may be." if unknown else ".")
 
 
 def troubles(report: Report) -> str:
-    """What went wrong and what was done, as a sentence with no full stop. A person's own restart is no trouble."""
+    """What went wrong and what was done. A person's own restart is no trouble."""
     told = [(incident, account) for each in report.daemons for incident, account in each.incidents]
     states = Counter(account.state for incident, account in told if not incident.requested)
     seen = [count(states[state], *nouns) for state, nouns in _TROUBLES.items() if states[state]]
@@ -89,8 +94,8 @@ def troubles(report: Report) -> str:
     failed = sum(incident.outcome == "restart_failed" for incident, _ in told)
     done = f"{_some(cuts, 'cut')} and {_some(restarts, 'restart')}" + (f" ({failed} failed)" if failed else "")
     if not seen and all(each.unwell_s is None for each in report.daemons):
-        return "No daemon was watched"
-    return f"{listed(seen) or 'No trouble was seen'}; {done}"
+        return "No daemon was watched."
+    return f"{listed(seen) or 'No trouble was seen'}; {done}."
 
 
 def losses(report: Report) -> Iterator[str]:
@@ -128,11 +133,11 @@ def gaps(tally: Tally, span_s: float) -> Iterator[str]:
         if totals.unpriced > totals.uncounted:
             yield f"no price is on record for {count(totals.unpriced - totals.uncounted, 'call')}"
         if totals.hedges:
-            yield "the provider may also bill the attempts that lost a race, which are not counted"
+            yield "of a call that was sent twice, only the attempt that won is counted, though both may be billed"
     if tally.unwell_s is None:
         yield "no state was read, so the time unwell was not measured"
     elif tally.measured_s < (1 - _SHARE_WORTH_A_NOTE) * span_s:
-        yield f"the state was known for only {format_duration(tally.measured_s)} of the {format_duration(span_s)}"
+        yield f"the state was known for only {format_duration(tally.measured_s)} of the {span(span_s)}"
 
 
 def _some(number: int, noun: str) -> str:

@@ -25,7 +25,7 @@ from nervous.site.views.clock import DAY_S
 
 _DAEMONS_A_PAGE = 200
 _LATEST_INCIDENTS = 10
-_MOST_LOSSES = 20
+_MOST_LOSSES = 10
 
 
 class Row(NamedTuple):

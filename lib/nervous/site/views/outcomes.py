@@ -13,10 +13,10 @@ from nervous.site.views.charts import Mark, Span
 _TONES = {Outcome.ANSWERED: "good", Outcome.RECOVERED: "info", Outcome.FAILED: "warn", Outcome.LOST: "bad"}
 _ENDINGS = {
     Ending.WON: ("good", "answered"),
-    Ending.STALLED: ("bad", "stalled"),
+    Ending.STALLED: ("bad", "still stalled"),
     Ending.RESET: ("bad", "broke off"),
     Ending.ERROR: ("warn", "ended in an error"),
-    Ending.DROPPED: ("plain", "was still going"),
+    Ending.DROPPED: ("plain", "still going"),
 }
 _LOWEST_BAR = 6  # so that one call among thousands still shows
 
@@ -111,5 +111,5 @@ def _story(attempt: Attempt) -> str:
     tokens = (
         "no token" if first is None else f"tokens from {format_duration(first)} to {format_duration(last or first)}"
     )
-    ending = f"{_ENDINGS[attempt.ending][1]}{', and was given up' * (attempt.ending is Ending.STALLED)}"
+    ending = _ENDINGS[attempt.ending][1]
     return f"sent at {format_duration(attempt.sent_s)}; {tokens}; {ending} at {format_duration(attempt.ended_s)}"
