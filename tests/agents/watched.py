@@ -5,6 +5,7 @@ import re
 import time
 from datetime import datetime
 
+from tests.agents import judge
 from tests.agents.standins.addresses import PROVIDER_HOST, PROVIDER_PORT
 from tests.support.tools import tool, wait_for
 
@@ -35,13 +36,26 @@ class Watched:
         self.until(lambda: self.status.mode == "armed", "it to be armed")
         return self
 
+    def set(self, **settings):
+        """An edit disarms it, so it is armed again."""
+        self.fleet.run("set", self.name, *(f"{key}={value}" for key, value in settings.items()))
+        return self.arm()
+
     def log(self, *kinds):
         return self.fleet.log(self.name, *kinds)
 
-    def pages(self):
+    def pages(self, incident=None):
         """Those that name it, but for the test page of `arm`."""
         pages = (page for page in self.fleet.pages() if page["topic"] != "test")
-        return [page for page in pages if self.name in (page["daemon"], *page.get("daemons", ()))]
+        named = (page for page in pages if self.name in (page["daemon"], *page.get("daemons", ())))
+        return [page for page in named if incident in (None, page["incident"])]
+
+    def claim(self, message, incident):
+        """What nervous has said of a message whose call it cut, once that incident has ended."""
+        self.until(lambda: incident in (entry["incident"] for entry in self.log("closed")), "the incident's end")
+        self.until(lambda: self.pages(incident), "its page")
+        told = json.loads(self.fleet.run("incident", "show", incident, "--json").stdout)
+        return judge.Claim(judge.was_answered(self.world, message), told["work"], bool(self.pages(incident)))
 
     def story(self):
         calls = (self.world.folder / "calls.jsonl").read_text().splitlines()

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from nervous import __version__
 from nervous.reflex.config import arming
 from nervous.reflex.config.document import parse
 from nervous.reflex.config.fleet import read_fleet
@@ -27,8 +28,8 @@ def lost(now, then):
     return {name: gone for name, items in then.items() if (gone := set(items) - set(now.get(name, ())))}
 
 
-def test_the_first_release_is_on_record():
-    assert RELEASES[0].parent.name == "release-1"
+def test_every_earlier_release_is_on_record():
+    assert [each.parent.name for each in RELEASES] == [f"release-{n}" for n in range(1, int(__version__.split(".")[1]))]
 
 
 @each_release
@@ -54,8 +55,8 @@ def test_its_home_opens_whole_and_carries_on(fleet, release):
 def test_an_upgrade_disarms_no_one(release):
     settings = parse((release / "home/fleet.yaml").read_text(), "fleet.yaml")
     fleet = read_fleet(settings, record.STAGE / "home", load_rulebook(release / "home/rulebook.yaml"))
-    (armed,) = (entry for entry in read(release, "answers")["commands"]["log"] if entry["kind"] == "armed")
-    assert arming.covers(armed["settings"], fleet, "bot")
+    armed = [entry for entry in read(release, "answers")["commands"]["log"] if entry["kind"] == "armed"]
+    assert armed and all(arming.covers(entry["settings"], fleet, entry["daemon"]) for entry in armed)
 
 
 @each_release
