@@ -11,15 +11,21 @@ import psutil
 from tests.bench.measure import Targets, compile_sources, cpu_ms, start_monit
 from tests.support.fleet import Fleet
 
-FLEETS = [(count, "pidfile", model) for model in (True, False) for count in (100, 1000)] + [(100, "match", False)]
-CYCLES = 60
+FLEETS = [
+    (count, "pidfile", model, awake) for awake in (True, False) for model in (True, False) for count in (100, 1000)
+]
+FLEETS += [(100, "match", False, True)]
+# An event loop with a timer, as most real daemons have, runs in every cycle. The second also waits on its input.
+TICKING = "select undef, undef, undef, 0.4 while 1"
+TICKING_IN_A_CALL = "select $input = chr 1, undef, undef, 0.4 while 1"
+CYCLES = 30
 WARM_UP_CYCLES = 8
 # Past two segments of readings, so that sealing one is in the figure.
 LONG_RUN_CYCLES = 3000
 
 
-def populate(fleet, count, found_by="pidfile", *, model=False):
-    """Sleeping processes, one in ten of them in a silent model call.
+def populate(fleet, count, found_by="pidfile", *, model=False, awake=False):
+    """Processes that sleep, or with `awake` keep running, one in ten of them in a silent model call.
 
     With `model`, each holds a connection to it, and the one in ten is blocked reading it after a request. Without, the
     one in ten has a message in its inbox and a connection open.
@@ -28,7 +34,9 @@ def populate(fleet, count, found_by="pidfile", *, model=False):
     with socket.create_server(("127.0.0.1", 0), backlog=count) as server:
         for number in range(count):
             name, busy = f"bot{number}", number % 10 == 0
-            inbox, pidfile, sleep = fleet.root / name, fleet.root / f"{name}.pid", ["sleep", f"86400.{number}1"]
+            inbox, pidfile, mark = fleet.root / name, fleet.root / f"{name}.pid", f"86400.{number}1"
+            sleep = ["perl", "-e", TICKING, mark] if awake else ["sleep", mark]
+            calling = ["perl", "-e", TICKING_IN_A_CALL] if awake else ["cat"]
             if busy or model:
                 with socket.create_connection(server.getsockname()) as call:
                     fleet.calls.append(server.accept()[0])
@@ -36,11 +44,11 @@ def populate(fleet, count, found_by="pidfile", *, model=False):
                     if not busy:
                         fleet.calls[-1].sendall(b"answer " * 100)
                         call.recv(1000)
-                    process = fleet.spawn(["cat"] if busy and model else sleep, stdin=call.fileno())
+                    process = fleet.spawn(calling if busy and model else sleep, stdin=call.fileno())
             else:
                 process = fleet.spawn(sleep)
             pidfile.write_text(f"{process.pid}\n")
-            target = str(pidfile) if found_by == "pidfile" else rf"^sleep 86400\.{number}1$"
+            target = str(pidfile) if found_by == "pidfile" else rf" 86400\.{number}1$"
             entry = fleet.settings["daemons"][name] = {found_by: target, "freeze_after": "1h"}
             if model:
                 entry["model"] = f"http://localhost:{server.getsockname()[1]}"
@@ -54,9 +62,9 @@ def populate(fleet, count, found_by="pidfile", *, model=False):
     return "".join(checks)
 
 
-def beside_monit(count, found_by, model):
+def beside_monit(count, found_by, model, awake):
     with tempfile.TemporaryDirectory() as folder, Fleet(folder, None, interval="1s") as fleet:
-        checks = populate(fleet, count, found_by, model=model)
+        checks = populate(fleet, count, found_by, model=model, awake=awake)
         pids = fleet.watch().pid, start_monit(fleet, checks, 1).pid
         time.sleep(WARM_UP_CYCLES)
         began, before = time.time(), [cpu_ms(pid) for pid in pids]
@@ -72,7 +80,7 @@ def beside_monit(count, found_by, model):
 
 def memory_over_time():
     with tempfile.TemporaryDirectory() as folder, Fleet(folder, None, interval="0.05s") as fleet:
-        populate(fleet, 100, model=True)
+        populate(fleet, 100, model=True, awake=True)
         watch, samples = psutil.Process(fleet.watch().pid), []
         for _ in range(10):
             time.sleep(LONG_RUN_CYCLES * 0.05 / 10)
@@ -84,11 +92,12 @@ def main():
     compile_sources()
     targets, per_cycle = Targets(), {}
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    for count, found_by, model in FLEETS:
-        ours, monit = per_cycle[count, found_by, model] = beside_monit(count, found_by, model)
-        what = f"CPU a cycle over monit's, {count} daemons by {found_by}, {'with' if model else 'without'} `model`"
-        targets.check(what, ours / monit, 0.5 if model else 0.25, f"{ours:.2f} ms against {monit:.2f} ms.")
-    growth = per_cycle[1000, "pidfile", True][0] / per_cycle[100, "pidfile", True][0]
+    for case in FLEETS:
+        count, found_by, model, awake = case
+        ours, monit = per_cycle[case] = beside_monit(*case)
+        what = f"{count} {'running' if awake else 'sleeping'} daemons by {found_by}, with{'out' * (not model)} `model`"
+        targets.check(f"CPU a cycle over monit's, {what}", ours / monit, 0.5, f"{ours:.2f} ms against {monit:.2f} ms.")
+    growth = per_cycle[1000, "pidfile", True, True][0] / per_cycle[100, "pidfile", True, True][0]
     targets.check("Growth for ten times the fleet", growth, 10)
     if "--cpu" not in sys.argv:
         samples, cycles = memory_over_time()

@@ -32,9 +32,9 @@ class LazyGroup(click.Group):
 @click.group("nervous", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="nervous")
 def root() -> None:
-    """See a hung AI agent daemon, capture why, and restart it within a budget.
+    """Keep AI agent daemons running, recover their stalled model calls, and page when work is not getting done.
 
-    All state is under $NERVOUS_HOME (default ~/.nervous). Begin with `nervous init`.
+    All state is under $NERVOUS_HOME (default ~/.nervous). Begin with `nervous run`.
     """
 
 
