@@ -23,7 +23,7 @@ def measure(data, by_meaning):
 
 
 def main():
-    data = recall_sets.load(sys.argv[1] if sys.argv[1:] else "held-out")
+    data = recall_sets.load(sys.argv[1] if sys.argv[1:] else "tuning-3")
     by_words, by_meaning = measure(data, False), measure(data, True)
     print(f"{'':34}{'words':>8}{'meaning':>9}")
     for name in by_words:

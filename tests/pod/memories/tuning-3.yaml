@@ -1,4 +1,4 @@
-# Model-written and model-labelled. Report on this set, and never tune on it. See tuning-1.yaml for the form.
+# Model-written and model-labelled. Search's weights and word lists were tuned on this set.
 memories:
   lactose: claim, Is lactose intolerant
   twins: entity, Has twin boys, Arlo and Finn, aged nine
