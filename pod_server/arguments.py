@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from nervous.common.errors import NervousError
+from nervous.common.redact import redact_keys
 from nervous.common.text import one_line
 from pod_server import limits
 from pod_server.memory.model import Json, compact_json
@@ -172,6 +173,15 @@ def _near_miss(unknown: str, names: Sequence[str]) -> str | None:
     spelled = _folded(re.sub("(?<=[a-z])(?=[A-Z])", "_", unknown[:100]))
     close = difflib.get_close_matches(spelled, names, n=1, cutoff=0.75)
     return next(iter(close or (name for name in names if len(spelled) > 2 and name.endswith(f"_{spelled}"))), None)
+
+
+def without_keys(value: Any) -> Any:
+    """A checked argument with each API key, private key and password in an address redacted."""
+    if isinstance(value, dict):
+        return {redact_keys(name): without_keys(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(without_keys, value))
+    return redact_keys(value) if type(value) is str else value
 
 
 def nests_past(value: object, depth: int) -> bool:

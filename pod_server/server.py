@@ -93,14 +93,14 @@ def build(service: Service, channel_of: Callable[[Context], Channel]) -> Server[
     async def get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         if params.name != prompt.NAME:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is `{prompt.NAME}`.")
-        text = prompt.instructions((params.arguments or {}).get("user_id") or user_id)
+        text = prompt.instructions(user_id or (params.arguments or {}).get("user_id"), service.project)
         message = types.PromptMessage(role="user", content=types.TextContent(type="text", text=text))
         return types.GetPromptResult(description=prompt.DESCRIPTION, messages=[message])
 
     server: Server[Any] = Server(
         "nervous-pod",
         version=__version__,
-        instructions=prompt.instructions(user_id),
+        instructions=prompt.instructions(user_id, service.project),
         get_tool_input_schema=lambda name: service.tools[name].input_schema() if name in service.tools else None,
         on_list_tools=list_tools,
         on_call_tool=on_call_tool,
@@ -123,10 +123,10 @@ def _check_size(name: str, size_bytes: int, limit_bytes: int) -> None:
 
 
 def _describe_briefly(tool: Tool) -> types.Tool:
-    """Only the hints that differ from the protocol's defaults, which take a tool to write and to destroy."""
+    """Only the hints that decide whether a client asks first. One that is left out is taken at its worst."""
     hints = {
         Effect.READS: types.ToolAnnotations(read_only_hint=True),
-        Effect.WRITES: types.ToolAnnotations(destructive_hint=False),
+        Effect.WRITES: types.ToolAnnotations(destructive_hint=False, open_world_hint=False),
     }.get(tool.effect)
     return types.Tool(
         name=tool.name, description=lean.description(tool), input_schema=lean.input_schema(tool), annotations=hints

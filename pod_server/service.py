@@ -8,9 +8,9 @@ from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.text import one_line, suggest
 from pod_server import lean, limits, prompt, replies
-from pod_server.arguments import check_all, set_aside_unknown
+from pod_server.arguments import check_all, set_aside_unknown, without_keys
 from pod_server.memory.index import entries
-from pod_server.memory.model import Json
+from pod_server.memory.model import Json, project_named
 from pod_server.memory.pod import Pod, near_twin
 from pod_server.pods import Pods
 from pod_server.search.lessons import Lessons
@@ -52,11 +52,13 @@ class Service:
         tool_set: ToolSet = ToolSet.ALL,
         *,
         user_id: str | None = None,
+        project: str | None = None,
         lean: bool = False,
         after_deletion: Callable[[], object] = lambda: None,
     ) -> None:
-        """`user_id` is the pod of a call that names none."""
+        """With `user_id`, no other pod can be reached. `project` is that of a call that names none."""
         self.home, self.user_id, self.lean = home, user_id, lean
+        self.project = project and project_named(project)
         self.pods = Pods(home)
         self.database = self.pods.database
         self.tools = {tool.name: tool for box in TOOLBOXES for tool in box.tools if tool_set.has(tool)}
@@ -99,36 +101,42 @@ class Service:
         return replace(tool, parameters=(user_id, *tool.parameters[1:]))
 
     def _call_on_pod(self, tool: Tool, arguments: Json, caller: Caller) -> tuple[Json, list[str]]:
-        user_id = arguments.pop("user_id")
-        if not caller.reaches(user_id):
-            twin = near_twin(user_id, [caller.user_id or ""])
-            fix = f"Did you mean `{twin}`?" if twin else "Use the `user_id` that it was made for."
-            raise NervousError(f"Not allowed: this key is held to another pod. {fix}")
+        user_id, project = arguments.pop("user_id"), arguments.pop("project", None)
+        self._refuse_other_pod(user_id, caller)
         lessons = self._lessons if caller.reaches_fleet else None
         writes, creates = tool.effect is not Effect.READS, tool.effect is Effect.WRITES
-        with self.pods.open(user_id, write=writes, create=creates, lessons=lessons) as pod:
-            if (pod.is_new or not pod.exists) and caller.reaches_fleet:
-                self._note_twin(pod)
-            result = tool.function(pod, **arguments)
+        kept = {name: without_keys(value) for name, value in arguments.items()} if creates else arguments
+        with self.pods.open(user_id, write=writes, create=creates, lessons=lessons) as opened:
+            pod = replace(opened, project=self.project, project_is_inherited=True).within(project)
+            if (pod.is_new or not pod.exists) and caller.reaches_fleet and not self.user_id:
+                _note_twin(pod)
+            result = tool.function(pod, **kept)
             if creates and pod.embedder:
                 waiting = entries.without_vector(pod, _EMBEDDED_WITH_A_WRITE)
                 entries.set_vectors(pod, {entry: pod.embedder.embed(text) for entry, text in waiting.items()})
+        if redacted := [f"`{name}`" for name in kept if kept[name] != arguments[name]]:
+            pod.notes.append(f"A secret in {' and '.join(redacted)} was redacted. Save where it is kept instead.")
         if pod.deferred and not caller.read_only:
             self.pods.write_deferred(pod)
         if tool.effect is Effect.ERASES:
             self.pods.erase_traces()
         if tool.deletes or arguments.get("remove"):
-            try:
-                self.after_deletion()
-            except NervousError as error:
-                pod.notes.append(str(error) if caller.reaches_fleet else "A site may still show what was deleted.")
+            self._tell_of_deletion(pod, caller)
         return result, pod.notes
 
-    def _note_twin(self, pod: Pod) -> None:
-        names = [self.user_id or "", *(row[0] for row in pod.sql.execute("SELECT user_id FROM pods"))]
-        if twin := near_twin(pod.user_id, filter(None, names)):
-            state = "has just been made, and is separate" if pod.is_new else "does not exist"
-            pod.notes.append(f"The pod `{pod.user_id}` {state}. Did you mean the `user_id` `{twin}`?")
+    def _refuse_other_pod(self, user_id: str, caller: Caller) -> None:
+        if not caller.reaches(user_id):
+            twin = near_twin(user_id, [caller.user_id or ""])
+            fix = f"Did you mean `{twin}`?" if twin else "Use the `user_id` that it was made for."
+            raise NervousError(f"Not allowed: this key is held to another pod. {fix}")
+        if self.user_id not in (None, user_id):
+            raise NervousError(f"Not allowed: this server is held to the pod `{self.user_id}`. Leave out `user_id`.")
+
+    def _tell_of_deletion(self, pod: Pod, caller: Caller) -> None:
+        try:
+            self.after_deletion()
+        except NervousError as error:
+            pod.notes.append(str(error) if caller.reaches_fleet else "A site may still show what was deleted.")
 
     def _sized(self, tool: Tool, result: Json, limit: int) -> Json:
         if tool.name in _WHOLE:
@@ -139,6 +147,12 @@ class Service:
             return result
         most_tokens = replies.page_tokens(limit) + limits.REPLY_TOKENS - limits.PAGE_TOKENS
         return replies.fit(lean.reply(result) if self.lean else result, most_tokens, keep_items_whole=not self.lean)
+
+
+def _note_twin(pod: Pod) -> None:
+    if twin := near_twin(pod.user_id, (row[0] for row in pod.sql.execute("SELECT user_id FROM pods"))):
+        state = "has just been made, and is separate" if pod.is_new else "does not exist"
+        pod.notes.append(f"The pod `{pod.user_id}` {state}. Did you mean the `user_id` `{twin}`?")
 
 
 def _objection(caller: Caller, tool: Tool) -> str | None:

@@ -16,15 +16,16 @@ from pod_server.memory.model import (
     SignalType,
     ValidationType,
     compact_json,
+    project_in,
 )
 from pod_server.memory.pod import Pod
 
-# Everywhere that a row can name an event before it is saved: table, key column, signal type column.
-_MENTIONS = (
-    ("links", "source_key", "source_signal_type"),
-    ("links", "target_key", "target_signal_type"),
-    ("resources", "key", "signal_type"),
-    ("observations", "key", "event_signal_type"),
+# Everywhere that a row can name an event before it is saved: the table, and its columns for the parts of a Ref.
+MENTIONS = (
+    ("links", "source_key", "source_signal_type", "source_project"),
+    ("links", "target_key", "target_signal_type", "target_project"),
+    ("resources", "key", "signal_type", "project"),
+    ("observations", "key", "event_signal_type", "project"),
 )
 _COLUMNS = ("pod", *events.COLUMNS)
 _INSERT = f"INSERT OR REPLACE INTO events ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
@@ -43,7 +44,6 @@ class Draft:
     meta: Json | None = None
     source_id: str | None = None
     source_type: str | None = None
-    project: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,13 @@ class Saved:
 
 def save(pod: Pod, draft: Draft, *, compare: bool = False) -> Saved:
     """With `compare`, also find the events that a new statement may repeat, replace or contradict."""
-    before = events.find(pod, draft.key, draft.signal_type)
-    old = before or _blank(pod, draft)
+    if (pod.project is None or pod.project_is_inherited) and (named := project_in(draft.meta or {})):
+        pod = pod.within(named)
+    before, namesake = _saved_before(pod, draft)
+    old = before or _blank(pod, draft, namesake)
     value = old.value if draft.value is None else draft.value
-    meta = (draft.meta or old.meta) | ({"project": draft.project} if draft.project else {})
-    if draft.project and len(compact_json(meta).encode()) > limits.OBJECT_BYTES:
+    meta = (draft.meta or old.meta) | ({"project": old.project} if old.project else {})
+    if old.project and len(compact_json(meta).encode()) > limits.OBJECT_BYTES:
         raise NervousError(f"With `project`, `meta` would pass the limit of {limits.OBJECT_BYTES:,} bytes.")
     worded, replaced = _reworded(pod, old, draft.gloss)
     event = replace(
@@ -108,8 +110,8 @@ def learn(pod: Pod, before: Event, evidence: Evidence) -> tuple[Event, Cause]:
         updated_at=pod.now,
     )
     event, replaced = _reworded(pod, event, evidence.gloss)
-    if replaced and before.signal_type in learning.STATEMENTS:
-        event = replace(event, value=before.saved_value)  # The evidence was against the old statement, not this one.
+    if replaced and not statements.turns_against(before, event):
+        event = replace(event, value=learning.value_when_replaced(before, update))
     _record(pod, event, update.cause, before, replace(evidence, note=evidence.note or observed.summary))
     write_row(pod, event)
     events.note_corrections(pod, [event.position])
@@ -122,14 +124,35 @@ def delete(pod: Pod, event: Event) -> None:
     """Remove the event with its history, links, resources and observations."""
     entries.remove_event(pod, event)
     resources.detach(pod, list(resources.select(pod, *event.ref)))
-    own = [(table, "key", "signal_type") for table in ("changes", "asked", "events")]
-    for table, key, signal_type in (*_MENTIONS, *own):
-        pod.run(f"DELETE FROM {table} WHERE pod = ? AND {key} = ? AND {signal_type} = ?", *event.ref)
+    own = [(table, *Ref._fields) for table in ("changes", "asked", "events")]
+    for table, *columns in (*MENTIONS, *own):
+        pod.run(f"DELETE FROM {table} WHERE pod = ? AND ({', '.join(columns)}) = (?, ?, ?)", *event.ref)
+    pod.run(f"UPDATE imports SET key = NULL WHERE pod = ? AND {events.OF_EVENT}", *event.ref)
 
 
 def write_row(pod: Pod, event: Event) -> None:
     """Store the event without indexing it."""
     pod.run(_INSERT, *(compact_json(event.meta) if name == "meta" else getattr(event, name) for name in events.COLUMNS))
+
+
+def _saved_before(pod: Pod, draft: Draft) -> tuple[Event | None, Event | None]:
+    """The event that a save changes or, if it makes a new one, the event in view that has its key.
+
+    One project's save never rewrites another's event or a global one. But agents save again what they have read, so a
+    save that names no project and says nothing new goes to the event that it repeats.
+    """
+    found = events.named(pod, draft.key, draft.signal_type)
+    if not found or found[0].project.lower() == (pod.project or "").lower():
+        return events.only(found), None
+    if pod.project is None or pod.project_is_inherited:
+        repeated = [event for event in found if not draft.gloss or statements.is_same_text(event.gloss, draft.gloss)]
+        is_edit = pod.project is None and (draft.signal_type is None or draft.value is None)
+        if repeated or is_edit:
+            return events.only(repeated or found), None
+    if pod.project is None:
+        pod.notes.append("This is saved as a global event. A project has its own of that key: name it to change that.")
+        return None, None
+    return None, events.only(found)
 
 
 def _reworded(pod: Pod, event: Event, gloss: str | None) -> tuple[Event, bool]:
@@ -146,10 +169,14 @@ def _reworded(pod: Pod, event: Event, gloss: str | None) -> tuple[Event, bool]:
 
 
 def _adopt(pod: Pod, ref: Ref) -> None:
-    """Give a new event the rows that named its key before it had a type."""
+    """Give a new event the rows that await its key, and that name no other type or project."""
     adopted = 0
-    for table, key, signal_type in _MENTIONS:
-        statement = f"UPDATE {table} SET {signal_type} = ?3 WHERE pod = ?1 AND {key} = ?2 AND {signal_type} IS NULL"
+    for table, key, signal_type, project in MENTIONS:
+        statement = f"""UPDATE {table} SET {signal_type} = ?3, {project} = ?4
+            WHERE pod = ?1 AND {key} = ?2 AND coalesce({signal_type}, ?3) = ?3 AND (?4 = '' OR {project} IN ('', ?4))
+                AND NOT EXISTS (
+                    SELECT 1 FROM events WHERE (pod, key, signal_type) = (?1, ?2, {table}.{signal_type})
+                        AND project = {table}.{project} AND project != ?4)"""
         adopted += pod.run(statement, *ref).rowcount
     if adopted:
         # Other rows may have named it with its type. Together they can repeat each other, or close a circle.
@@ -158,7 +185,11 @@ def _adopt(pod: Pod, ref: Ref) -> None:
             resources.keep(pod, attached)
 
 
-def _blank(pod: Pod, draft: Draft) -> Event:
+def _blank(pod: Pod, draft: Draft, namesake: Event | None) -> Event:
+    """A project's own version of a global event starts from that event's type, value and gloss."""
+    if namesake:
+        value = namesake.value if draft.value is None else draft.value
+        draft = replace(draft, signal_type=namesake.signal_type, value=value)
     if draft.signal_type is None:
         raise NervousError(f"A new event needs a `signal_type`. Use one of: {', '.join(SignalType)}.")
     if draft.value is None:
@@ -169,7 +200,7 @@ def _blank(pod: Pod, draft: Draft) -> Event:
         signal_type=draft.signal_type,
         value=draft.value,
         certainty=STARTING_CERTAINTY,
-        gloss="",
+        gloss=namesake.gloss if namesake and not draft.gloss else "",
         validation_type=ValidationType.LOGIC,
         meta={},
         source_id=None,
@@ -179,6 +210,7 @@ def _blank(pod: Pod, draft: Draft) -> Event:
         saved_value=draft.value,
         last_correction=None,
         evidence_count=0,
+        project=pod.project or "",
     )
 
 
@@ -186,8 +218,7 @@ def _record(pod: Pod, event: Event, cause: Cause, before: Event | None, evidence
     pod.insert(
         "changes",
         {
-            "key": event.key,
-            "signal_type": event.signal_type,
+            **event.ref.to_json(),
             "at": pod.now,
             "cause": cause,
             "value": event.value,

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
 
-from pod_server.memory import events, links, observations, overlap, sources, statements
+from pod_server.memory import events, links, observations, overlap, sources
+from pod_server.memory.index import entries
 from pod_server.memory.model import (
     SETTLED_CERTAINTY,
     Event,
@@ -96,8 +97,8 @@ def triggers(pod: Pod, count: int, *, include_probes: bool) -> list[Json]:
 
 
 def note_asked(pod: Pod, raised: list[Json]) -> None:
-    statement = "INSERT OR REPLACE INTO asked VALUES (?, ?, ?, ?)"
-    pod.deferred.extend((statement, trigger["key"], trigger["signal_type"], pod.now) for trigger in raised)
+    statement = "INSERT OR REPLACE INTO asked (pod, key, signal_type, project, at) VALUES (?, ?, ?, ?, ?)"
+    pod.deferred.extend((statement, *Ref.in_row(trigger), pod.now) for trigger in raised)
 
 
 def gaps(pod: Pod, count: int) -> list[Json]:
@@ -107,7 +108,7 @@ def gaps(pod: Pod, count: int) -> list[Json]:
     def priority(event: Event) -> float:
         return event.value * (1 - event.certainty) * (1 + min(degree[event.ref], 5) / 10)
 
-    unsettled = events.select(pod, f"AND certainty < ? AND {events.CURRENT} ORDER BY position", SETTLED_CERTAINTY)
+    unsettled = events.in_view(pod, f"AND certainty < ? AND {events.CURRENT} ORDER BY position", SETTLED_CERTAINTY)
     return [
         event.brief() | {"priority": round(priority(event), 3), "links": degree[event.ref], "next_step": _ask(event)}
         for event in heapq.nlargest(count, unsettled, key=priority)
@@ -116,12 +117,12 @@ def gaps(pod: Pod, count: int) -> list[Json]:
 
 def _most_urgent(pod: Pod) -> Iterator[Trigger]:
     """Events raised lately come last, the longest ago first. Of copies, only one is raised."""
-    rows = pod.run("SELECT key, signal_type, at FROM asked WHERE pod = ?")
-    asked = {Ref(key, signal_type): at for key, signal_type, at in rows if pod.days_since(at) < _REST_DAYS}
+    rows = pod.run("SELECT key, signal_type, project, at FROM asked WHERE pod = ?")
+    asked = {Ref(*ref): at for *ref, at in rows if pod.days_since(at) < _REST_DAYS}
     seen = set()
     distinct = []
     for trigger in sorted(_triggers(pod), key=lambda trigger: -trigger.priority)[: _COMPARED_EVENTS + len(asked)]:
-        if (statement := statements.of(trigger.event).fingerprint or trigger.event.ref) not in seen:
+        if (statement := entries.same_text_term(trigger.event) or trigger.event.ref) not in seen:
             seen.add(statement)
             distinct.append(trigger)
     # Asking about one side of a conflict asks about the other, so the second side waits too.
@@ -138,7 +139,7 @@ def _triggers(pod: Pod) -> Iterator[Trigger]:
     rivals = _rivals(pod)
     unapplied = observations.unapplied(pod)
     weak = {source for source, credibility in sources.credibilities(pod).items() if credibility < _WEAK_CREDIBILITY}
-    for event in events.select(pod, f"AND {events.CURRENT} ORDER BY position"):
+    for event in events.in_view(pod, f"AND {events.CURRENT} ORDER BY position"):
         unsettled = event.certainty < SETTLED_CERTAINTY
         holds = {
             Reason.CONTRADICTED: event.ref in rivals,
@@ -159,7 +160,7 @@ def _rivals(pod: Pod) -> dict[Ref, Ref]:
         if pair.conflict:
             rivals |= {pair.older.ref: pair.newer.ref, pair.newer.ref: pair.older.ref}
     for link in links.select(pod, "AND relationship = ?", Relationship.CONTRADICTS):
-        clauses = f"AND key = ? AND signal_type = ? AND {events.CURRENT}"
+        clauses = f"AND {events.OF_EVENT} AND {events.CURRENT}"
         if all(any(events.select(pod, clauses, *ref)) for ref in (link.source, link.target)):
             rivals |= {link.source: link.target, link.target: link.source}
     return rivals

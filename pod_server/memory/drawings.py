@@ -28,7 +28,7 @@ def mermaid(walk: Walk) -> str:
         event = step.event
         detail = f"{event.signal_type} {event.value:.2f}, certainty {event.certainty:.2f}" if event else "not yet saved"
         style = "unsaved" if not event else "settled" if event.certainty >= SETTLED_CERTAINTY else "tentative"
-        said = [step.ref.key, *filter(None, (event.gloss, event.correction) if event else ())]
+        said = [str(step.ref), *filter(None, (event.gloss, event.correction) if event else ())]
         lines.append(f'  {names[step.ref]}["{"<br/>".join(map(_mermaid_text, said))}<br/>{detail}"]:::{style}')
     for link in walk.links:
         arrow = _ARROWS.get(link.relationship, "-->")
@@ -43,7 +43,7 @@ def mermaid(walk: Walk) -> str:
 
 def outline(pod: Pod, walk: Walk, *, include_evidence: bool) -> str:
     root = walk.steps[0]
-    lines = [f"# {_markdown_text(root.ref.key)}", "", _statement(root), ""]
+    lines = [f"# {_markdown_text(str(root.ref))}", "", _statement(root), ""]
     children: dict[Ref | None, list[Step]] = {}
     for step in walk.steps:
         children.setdefault(step.parent, []).append(step)
@@ -53,7 +53,7 @@ def outline(pod: Pod, walk: Walk, *, include_evidence: bool) -> str:
         if step.via:
             role = _ROLES[step.via.relationship][step.via.target == step.ref]
             note = f" Note: {_markdown_text(step.via.note)}" if step.via.note else ""
-            title = f"{role} **{_markdown_text(step.ref.key)}**"
+            title = f"{role} **{_markdown_text(str(step.ref))}**"
             lines.append(f"{'  ' * (step.depth - 1)}- {title}: {_statement(step)}{note}")
         if include_evidence:
             lines += (f"{'  ' * step.depth}- Evidence: {_markdown_text(line)}" for line in _evidence(pod, step))

@@ -15,16 +15,33 @@ _SELECT = f"SELECT {', '.join(COLUMNS)} FROM events WHERE pod = ?"
 _SIGNAL_TYPES = {member.value: member for member in SignalType}
 _VALIDATION_TYPES = {member.value: member for member in ValidationType}
 
+# SQL for "this row is of the event", whose parameters are a Ref.
+OF_EVENT = "key = ? AND signal_type = ? AND project = ?"
 # SQL for "no saved event replaces this one".
 CURRENT = """NOT EXISTS (
     SELECT 1 FROM links JOIN events AS successor
-        ON (successor.pod, successor.key, successor.signal_type) = (links.pod, source_key, source_signal_type)
-    WHERE (links.pod, target_key, target_signal_type) = (events.pod, events.key, events.signal_type)
+        ON (successor.pod, successor.key, successor.signal_type, successor.project)
+            = (links.pod, source_key, source_signal_type, source_project)
+    WHERE (links.pod, target_key, target_signal_type, target_project)
+            = (events.pod, events.key, events.signal_type, events.project)
         AND relationship = 'SUPERSEDES')"""
+# SQL for "in the call's project, or global". It takes `pod.project`.
+IN_VIEW = "project IN ('', coalesce(?, project))"
+_SAME_EVENT = "(pod, key, signal_type, project) = (events.pod, events.key, events.signal_type, events.project)"
 
 
 def select(pod: Pod, clauses: str = "", *parameters: object) -> Iterator[Event]:
     return map(_event, pod.run(f"{_SELECT} {clauses}", *parameters))
+
+
+def in_view(pod: Pod, clauses: str = "", *parameters: object) -> Iterator[Event]:
+    """Like `select`, without the events of projects other than the call's."""
+    return select(pod, f"AND {IN_VIEW} {clauses}", pod.project, *parameters)
+
+
+def projects(pod: Pod) -> dict[str, int]:
+    """How many events each project has."""
+    return dict(pod.run("SELECT project, count(*) FROM events WHERE pod = ? AND project != '' GROUP BY project"))
 
 
 def at(pod: Pod, positions: Sequence[int]) -> dict[int, Event]:
@@ -41,43 +58,59 @@ def stored_spelling(pod: Pod, key: str) -> str:
 
 
 def get(pod: Pod, ref: Ref) -> Event | None:
-    return next(select(pod, "AND key = ? AND signal_type = ?", *ref), None)
+    return next(select(pod, f"AND {OF_EVENT}", *ref), None)
 
 
-def find(pod: Pod, key: str, signal_type: SignalType | None, argument: str = "signal_type") -> Event | None:
-    """The event with this key. The signal type may be left out where only one has the key."""
-    key = stored_spelling(pod, key)
-    if signal_type:
-        return get(pod, Ref(key, signal_type))
-    found = list(select(pod, "AND key = ?", key))
-    if len(found) > 1:
-        types = ", ".join(event.signal_type for event in found)
-        raise NervousError(f"Several events have the key `{one_line(key, 60)}`. Set `{argument}` to one of: {types}.")
+def named(pod: Pod, key: str, signal_type: SignalType | None) -> list[Event]:
+    """The events that a key may mean: those of the call's own project or, failing that, the others in view."""
+    clauses, parameters = (
+        "AND key = ? AND signal_type = coalesce(?, signal_type)",
+        (stored_spelling(pod, key), signal_type),
+    )
+    own = list(select(pod, f"{clauses} AND project = ?", *parameters, pod.project or ""))
+    return own or list(in_view(pod, clauses, *parameters))
+
+
+def only(found: Sequence[Event], prefix: str = "") -> Event | None:
+    """The one event that a call means. `prefix` begins the names of the arguments that tell events apart."""
+    for field in ("project", "signal_type"):
+        if len(choices := dict.fromkeys(getattr(event, field) for event in found)) > 1:
+            argument = field if (prefix, field) == ("event_", "project") else prefix + field
+            raise NervousError(
+                f"Several events have the key `{one_line(found[0].key, 60)}`. "
+                f"Set `{argument}` to one of: {one_line(', '.join(choices), 600)}."
+            )
     return found[0] if found else None
+
+
+def find(pod: Pod, key: str, signal_type: SignalType | None, prefix: str = "") -> Event | None:
+    """The event with this key. The signal type and the project may be left out where only one has the key."""
+    return only(named(pod, key, signal_type), prefix)
 
 
 def require(pod: Pod, key: str, signal_type: SignalType | None) -> Event:
     if event := find(pod, key, signal_type):
         return event
     shown = one_line(key, 60)
-    if types := [event.signal_type for event in select(pod, "AND key = ?", key)]:
+    if types := [event.signal_type for event in named(pod, key, None)]:
         raise NervousError(f"`{shown}` is not a {signal_type}. Set `signal_type` to one of: {', '.join(types)}.")
-    keys = {row[0] for row in pod.run("SELECT key FROM events WHERE pod = ? ORDER BY position DESC LIMIT 500")}
+    if others := dict.fromkeys(event.project for event in select(pod, "AND key = ?", key)):
+        raise NervousError(f"`{shown}` is in another project. Set `project` to one of: {one_line(', '.join(others))}.")
+    keys = {event.key for event in in_view(pod, "ORDER BY position DESC LIMIT 500")}
     hint = f"{suggest(key, keys)} " if keys else ""
     raise NervousError(f"No event in this pod has the `key` `{shown}`. {hint}A new event is made with save_event.")
 
 
-def refer(pod: Pod, key: str, signal_type: SignalType | None, argument: str = "signal_type") -> Ref:
+def refer(pod: Pod, key: str, signal_type: SignalType | None, prefix: str = "") -> Ref:
     """A name for an event that need not have been saved yet."""
-    event = find(pod, key, signal_type, argument)
-    return event.ref if event else Ref(key, signal_type or "")
+    event = find(pod, key, signal_type, prefix)
+    return event.ref if event else Ref(key, signal_type or "", pod.project or "")
 
 
 def to_json(pod: Pod, event: Event) -> Json:
     return {
         "user_id": pod.user_id,
-        "key": event.key,
-        "signal_type": str(event.signal_type),
+        **event.ref.to_json(),
         "value": event.value,
         "certainty": event.certainty,
         "gloss": event.gloss,
@@ -94,7 +127,7 @@ def history(pod: Pod, event: Event, limit: int = -1) -> list[Json]:
     """Why the event is believed: its latest changes, oldest first."""
     rows = pod.run(
         "SELECT at, cause, value, certainty, direction, magnitude, source_id, note, previous_gloss FROM changes "
-        "WHERE pod = ? AND key = ? AND signal_type = ? ORDER BY id DESC LIMIT ?",
+        f"WHERE pod = ? AND {OF_EVENT} ORDER BY id DESC LIMIT ?",
         *event.ref,
         limit,
     )
@@ -103,8 +136,8 @@ def history(pod: Pod, event: Event, limit: int = -1) -> list[Json]:
 
 def last_affirmed(pod: Pod, among: Sequence[Event]) -> dict[int, int]:
     """For each event's position, a number that is higher the more recently it was saved or confirmed."""
-    statement = """SELECT position, coalesce((
-            SELECT max(id) FROM changes WHERE (pod, key, signal_type) = (events.pod, events.key, events.signal_type)
+    statement = f"""SELECT position, coalesce((
+            SELECT max(id) FROM changes WHERE {_SAME_EVENT}
                 AND cause != 'corrected' AND direction IS NOT 'decrease'), position)
         FROM events WHERE pod = ? AND position IN (SELECT value FROM json_each(?))"""
     return dict(pod.run(statement, compact_json([event.position for event in among])))
@@ -113,12 +146,12 @@ def last_affirmed(pod: Pod, among: Sequence[Event]) -> dict[int, int]:
 def note_corrections(pod: Pod, positions: Sequence[int]) -> None:
     """Set the events' `correction` from their history. A new gloss, or evidence the other way, ends a correction."""
     pod.run(
-        """UPDATE events SET correction = (
+        f"""UPDATE events SET correction = (
             SELECT note FROM changes AS this
-            WHERE (pod, key, signal_type) = (events.pod, events.key, events.signal_type) AND cause = 'corrected'
+            WHERE {_SAME_EVENT} AND cause = 'corrected'
                 AND note != '' AND note NOT IN (SELECT signal_type FROM observations WHERE pod = ?1 AND key = this.key)
                 AND NOT EXISTS (
-                    SELECT 1 FROM changes WHERE (pod, key, signal_type) = (this.pod, this.key, this.signal_type)
+                    SELECT 1 FROM changes WHERE {_SAME_EVENT}
                         AND id >= this.id AND (previous_gloss IS NOT NULL OR direction != this.direction))
             ORDER BY id DESC LIMIT 1)
         WHERE pod = ?1 AND position IN (SELECT value FROM json_each(?2))""",
@@ -128,7 +161,7 @@ def note_corrections(pod: Pod, positions: Sequence[int]) -> None:
 
 def _event(row: sqlite3.Row) -> Event:
     position, key, kind, value, certainty, gloss, validation, meta, source, source_type, *rest = row
-    created_at, updated_at, saved_value, direction, evidence_count, correction = rest
+    created_at, updated_at, saved_value, direction, evidence_count, correction, project = rest
     return Event(
         position,
         key,
@@ -146,4 +179,5 @@ def _event(row: sqlite3.Row) -> Event:
         direction and Direction(direction),
         evidence_count,
         correction,
+        project,
     )

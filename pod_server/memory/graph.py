@@ -73,7 +73,7 @@ def overview(pod: Pod, *, include_unlinked: bool) -> Walk:
     every_link = list(links.select(pod))
     refs = dict.fromkeys(ref for link in every_link for ref in (link.source, link.target))
     if include_unlinked:
-        surest = events.select(pod, "ORDER BY certainty DESC, position LIMIT ?", limits.WALK_EVENTS + 1)
+        surest = events.in_view(pod, "ORDER BY certainty DESC, position LIMIT ?", limits.WALK_EVENTS + 1)
         refs |= dict.fromkeys(event.ref for event in surest)
     shown = {ref: Step(ref, events.get(pod, ref)) for ref in list(refs)[: limits.WALK_EVENTS]}
     among = [link for link in every_link if link.source in shown and link.target in shown]

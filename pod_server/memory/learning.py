@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pod_server.memory.model import STARTING_CERTAINTY, Cause, Direction, Event, SignalType, ValidationType
 
 MOST_CERTAIN = 0.99
+HELD_TRUE = 0.8  # The value of a statement that comes with none of its own.
 CORRECTION_MAGNITUDE = 0.2
 EXPECTED_ERROR = 0.1
 CONFIRMATION_SHARE = 0.1
@@ -61,6 +62,15 @@ def when_disputed(event: Event, update: Update) -> Update:
     ):
         return replace(update, certainty=min(update.certainty, event.certainty))
     return update
+
+
+def value_when_replaced(event: Event, update: Update) -> float:
+    """The value once a correction has given a new gloss: the evidence was against the old one, and not this."""
+    if event.signal_type in STATEMENTS:
+        return event.saved_value if event.saved_value >= 0.5 else HELD_TRUE
+    if event.signal_type in (SignalType.PREFERENCE, SignalType.PATTERN):
+        return max(update.value, event.saved_value)
+    return update.value
 
 
 def restates(event: Event, value: float) -> bool:

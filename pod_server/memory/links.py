@@ -8,21 +8,20 @@ from pod_server.memory import events
 from pod_server.memory.model import Event, Json, Link, Ref, Relationship, compact_json
 from pod_server.memory.pod import Pod
 
-_FROM = "source_key = ? AND coalesce(source_signal_type, '') = ?"
-_TO = "target_key = ? AND coalesce(target_signal_type, '') = ?"
+_FROM = "source_key = ? AND coalesce(source_signal_type, '') = ? AND source_project = ?"
+_TO = "target_key = ? AND coalesce(target_signal_type, '') = ? AND target_project = ?"
 _SYMMETRIC = (Relationship.RELATED_TO, Relationship.CONTRADICTS)
 
 
 def select(pod: Pod, clauses: str = "", *parameters: object) -> Iterator[Link]:
     rows = pod.run(
-        "SELECT source_key, source_signal_type, relationship, target_key, target_signal_type, note, created_at "
+        "SELECT source_key, coalesce(source_signal_type, ''), source_project, "
+        "target_key, coalesce(target_signal_type, ''), target_project, relationship, note, created_at "
         f"FROM links WHERE pod = ? {clauses} ORDER BY +id",
         *parameters,
     )
-    for source, source_type, relationship, target, target_type, note, created_at in rows:
-        yield Link(
-            Ref(source, source_type or ""), Relationship(relationship), Ref(target, target_type or ""), note, created_at
-        )
+    for *ends, relationship, note, created_at in rows:
+        yield Link(Ref(*ends[:3]), Relationship(relationship), Ref(*ends[3:]), note, created_at)
 
 
 def touching(pod: Pod, ref: Ref) -> list[Link]:

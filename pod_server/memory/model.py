@@ -1,14 +1,19 @@
 """The things that a pod holds."""
 
 import json
+import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+from pod_server import limits
 
 Json = dict[str, Any]
 
 STARTING_CERTAINTY = 0.3
 SETTLED_CERTAINTY = 0.6
+# What a caller gives as `project` to mean no project, and every project.
+GLOBAL, EVERY_PROJECT = "global", "*"
 
 compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
@@ -76,9 +81,18 @@ class Ref(NamedTuple):
 
     key: str
     signal_type: str
+    project: str = ""  # Empty for a global event.
 
-    def to_json(self) -> Json:
-        return {"key": self.key, "signal_type": self.signal_type or None}
+    @classmethod
+    def in_row(cls, row: Json) -> "Ref":
+        return cls(row["key"], row["signal_type"] or "", row.get("project", ""))
+
+    def to_json(self, prefix: str = "") -> Json:
+        named = {f"{prefix}key": self.key, f"{prefix}signal_type": str(self.signal_type) or None}
+        return named | ({f"{prefix}project": self.project} if self.project else {})
+
+    def __str__(self) -> str:
+        return f"{self.key} (project {self.project})" if self.project else self.key
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,18 +113,19 @@ class Event:
     last_correction: Direction | None
     evidence_count: int
     correction: str | None = None  # The words of the latest correction, until the gloss is rewritten.
+    project: str = ""
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.key, self.signal_type)
+        return Ref(self.key, self.signal_type, self.project)
 
     def brief(self) -> Json:
         return {
-            "key": self.key,
-            "signal_type": self.signal_type.value,
+            **self.ref.to_json(),
             "value": round(self.value, 4),
             "certainty": round(self.certainty, 4),
             "gloss": shorten(self.gloss),
+            "updated_at": self.updated_at,
         } | ({"correction": shorten(self.correction)} if self.correction else {})
 
 
@@ -124,13 +139,24 @@ class Link:
 
     def to_json(self) -> Json:
         return {
-            "source_key": self.source.key,
-            "source_signal_type": self.source.signal_type or None,
+            **self.source.to_json("source_"),
             "relationship": self.relationship.value,
-            "target_key": self.target.key,
-            "target_signal_type": self.target.signal_type or None,
+            **self.target.to_json("target_"),
             "note": shorten(self.note),
         }
+
+
+def project_named(name: str) -> str | None:
+    """The project that a caller means: empty for `global`, and None for every project."""
+    name = unicodedata.normalize("NFC", name.strip())
+    return None if name == EVERY_PROJECT else "" if name.lower() == GLOBAL else name
+
+
+def project_in(meta: Json) -> str:
+    """The project that an event's `meta` names, if it is one that a caller could give."""
+    name = meta.get("project")
+    usable = isinstance(name, str) and name.isprintable() and len(name) <= limits.NAME_CHARS
+    return (project_named(str(name)) or "") if usable else ""
 
 
 def shorten(text: str, limit: int = 300) -> str:

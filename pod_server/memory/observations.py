@@ -7,13 +7,14 @@ from pod_server.memory.model import Json, Ref, shorten
 from pod_server.memory.pod import Pod, row_json
 
 _SUMMARY_CHARS = 1000
-_OF_EVENT = "pod = ? AND key = ? AND event_signal_type = ?"
+_OF_EVENT = "pod = ? AND key = ? AND event_signal_type = ? AND project = ?"
 
 
 def record(pod: Pod, about: Ref | None, session_id: str | None, signal_type: str, signal_data: Json) -> Json:
     observation = {
         "key": about.key if about else None,
         "event_signal_type": (about.signal_type or None) if about else None,
+        **({"project": about.project} if about and about.project else {}),
         "session_id": session_id,
         "signal_type": signal_type,
         "signal_data": signal_data,
@@ -50,5 +51,5 @@ def of_event(pod: Pod, about: Ref, limit: int = -1) -> list[Json]:
 
 
 def unapplied(pod: Pod) -> set[Ref]:
-    rows = pod.run("SELECT key, event_signal_type FROM observations WHERE pod = ? AND key IS NOT NULL AND NOT applied")
-    return {Ref(key, signal_type or "") for key, signal_type in rows}
+    statement = "SELECT key, event_signal_type, project FROM observations WHERE pod = ? AND NOT applied"
+    return {Ref(key, signal_type or "", project) for key, signal_type, project in pod.run(statement) if key}

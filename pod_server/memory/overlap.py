@@ -54,7 +54,7 @@ class Pair:
 def pairs(pod: Pod, min_certainty: float = 0.0, latest: int = limits.COMPARED_EVENTS) -> list[Pair]:
     """Pairs that are alike in words or meaning among the latest current events, the most alike first."""
     clauses = f"AND certainty >= ? AND {events.CURRENT} ORDER BY position DESC LIMIT ?"
-    compared = list(events.select(pod, clauses, min_certainty, latest))[::-1]
+    compared = list(events.in_view(pod, clauses, min_certainty, latest))[::-1]
     keywords = list(map(_keywords, compared))
     candidates = set(
         _sharing_words([{*own, *statements.of(each).concepts} for own, each in zip(keywords, compared, strict=True)])
@@ -66,7 +66,8 @@ def pairs(pod: Pod, min_certainty: float = 0.0, latest: int = limits.COMPARED_EV
         newer, partners = compared[later], [earlier for earlier, _ in group]
         similarities = similar.similarities(pod, newer.position, [compared[earlier] for earlier in partners])
         for earlier, similarity in zip(partners, similarities, strict=True):
-            older = compared[earlier]
+            if (older := compared[earlier]).project.lower() != newer.project.lower():
+                continue
             shared = tuple(word for stem, word in keywords[later].items() if stem in keywords[earlier])
             share = len(shared) / (len(keywords[earlier].keys() | keywords[later]) or 1)
             if (relation := statements.relate(older, newer, similarity)) or shared:
@@ -97,11 +98,9 @@ def suggest_links(pod: Pod, min_overlap: float) -> Iterator[Json]:
         if pair.reaches(min_overlap) and pair.refs not in linked:
             relationship, reason = _likely_relationship(pair)
             yield {
-                "source_key": pair.newer.key,
-                "source_signal_type": pair.newer.signal_type.value,
+                **pair.newer.ref.to_json("source_"),
                 "relationship": relationship.value,
-                "target_key": pair.older.key,
-                "target_signal_type": pair.older.signal_type.value,
+                **pair.older.ref.to_json("target_"),
                 "shared_keywords": list(pair.shared),
                 "reason": reason,
             }
@@ -112,9 +111,9 @@ def contradictions(pod: Pod, min_certainty: float) -> Iterator[Json]:
     declared = set()
     for link in links.select(pod, "AND relationship = ?", Relationship.CONTRADICTS):
         declared.add(frozenset((link.source, link.target)))
-        clauses = f"AND key = ? AND signal_type = ? AND certainty >= ? AND {events.CURRENT}"
+        clauses = f"AND {events.OF_EVENT} AND certainty >= ? AND {events.CURRENT}"
         both = [
-            event for ref in (link.source, link.target) for event in events.select(pod, clauses, *ref, min_certainty)
+            event for ref in (link.source, link.target) for event in events.in_view(pod, clauses, *ref, min_certainty)
         ]
         if len(both) == 2:
             yield _contradiction(both, "linked", link.note or "They are linked as CONTRADICTS.")

@@ -4,14 +4,14 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from nervous.common.search.words import plain
 from nervous.common.times import format_time
-from pod_server.memory.model import Json, compact_json
+from pod_server.memory.model import Json, compact_json, project_named
 from pod_server.storage.keys import digest
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ _ABSENT = 0
 # Begins the name of a pod that an import is still filling, or has replaced. No caller can give such a name.
 _HIDDEN = "\x01"
 _JSON_COLUMNS = ("meta", "signal_data", "resource", "data")
+_LEFT_OUT_IF_EMPTY = ("previous_gloss", "project", "source_project", "target_project")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Pod:
     id: int
     is_new: bool = False
     now_s: float = field(default_factory=time.time)
+    project: str | None = None  # The project of the call. Empty for global events only, and None for all events.
+    project_is_inherited: bool = False  # From the server, rather than named in the call.
     embedder: "Embedder | None" = None
     model_problem: str | None = None  # Why search by meaning is on and there is no embedder.
     lessons: LessonSearch | None = None  # None if the caller may not read the corpus.
@@ -58,6 +61,10 @@ class Pod:
     @property
     def exists(self) -> bool:
         return self.id != _ABSENT
+
+    def within(self, project: str | None) -> "Pod":
+        """As seen from the project that a call names, if it names one."""
+        return self if project is None else replace(self, project=project_named(project), project_is_inherited=False)
 
     @cached_property
     def now(self) -> str:
@@ -118,8 +125,9 @@ def row_json(row: sqlite3.Row) -> Json:
     fields = dict(row)
     fields.pop("id", None)
     fields.pop("pod", None)
-    if fields.get("previous_gloss", "") is None:
-        del fields["previous_gloss"]
+    for name in _LEFT_OUT_IF_EMPTY:
+        if not fields.get(name):
+            fields.pop(name, None)
     if "applied" in fields:
         fields["applied"] = bool(fields["applied"])
     return fields | {name: json.loads(fields[name]) for name in _JSON_COLUMNS if name in fields}

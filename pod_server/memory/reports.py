@@ -1,11 +1,12 @@
 """The pod at a glance, and how it has moved."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
-from nervous.common.search.bitsets import positions
+from nervous.common.search.bitsets import positions, without
 from nervous.common.text import one_line
 from pod_server.memory import contexts, curiosity, events
 from pod_server.memory.index import entries
@@ -16,6 +17,7 @@ from pod_server.memory.pod import Pod
 _FRESH_DAYS = 7
 _NOTICEABLE = 0.005
 _RULES_SHOWN, _RULES_READ = 30, 1000
+_PROJECTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -36,42 +38,39 @@ class Movement:
 
 
 def summary(pod: Pod, count: int, *, include_glosses: bool, include_freshness: bool) -> Json:
-    """The surest events, taken from each signal type in turn so that one type cannot crowd out the rest."""
-    by_type = dict(pod.run("SELECT signal_type, count(*) FROM events WHERE pod = ? GROUP BY signal_type"))
+    """The rules, and the surest events, taken from each signal type in turn so that none can crowd out the rest."""
+
+    def shown(event: Event) -> Json:
+        signal = {name: value for name, value in event.brief().items() if include_glosses or name != "gloss"}
+        age = {"freshness": _freshness(pod, event), "age_days": round(pod.days_since(event.updated_at), 1)}
+        return signal | age if include_freshness else signal
+
+    counting = f"SELECT signal_type, count(*) FROM events WHERE pod = ? AND {events.IN_VIEW} GROUP BY signal_type"
+    by_type = dict(pod.run(counting, pod.project))
     clauses = (
         f"AND signal_type = ? AND {events.CURRENT} ORDER BY certainty DESC, updated_at DESC, position DESC LIMIT ?"
     )
-    ranked = [
-        turn for kind in by_type for turn in enumerate(_without_copies(events.select(pod, clauses, kind, 5 * count)))
-    ]
-    chosen = [event for _, event in sorted(ranked, key=lambda turn: (turn[0], -turn[1].certainty))[:count]]
-    signals = []
-    for event in sorted(chosen, key=lambda event: -event.certainty):
-        signal = event.brief()
-        if not include_glosses:
-            del signal["gloss"]
-        if include_freshness:
-            signal |= {"freshness": _freshness(pod, event), "age_days": round(pod.days_since(event.updated_at), 1)}
-        signals.append(signal)
-    rules = _rules(pod)
-    profile = pod.profile()
-    total = sum(by_type.values())
+    surest = [_without_copies(events.in_view(pod, clauses, kind, 5 * count)) for kind in by_type]
+    signals = sorted(_in_turn(surest)[:count], key=lambda event: -event.certainty)
+    rules, rules_left_out = _rules(pod)
+    profile, total = pod.profile(), sum(by_type.values())
     headline = (
         f"{one_line(profile['name'])}: {total} events from {profile['sessions']} sessions; {len(signals)} shown."
         if profile
         else "Nothing has been saved in this pod yet."
     )
+    if rules_left_out:
+        pod.notes.append(f"{rules_left_out} more rules did not fit. Search for your task to find those that apply.")
     return {
         "summary": headline,
         "pod": profile,
+        **({"project": pod.project} if pod.project else {}),
         "event_count": total,
         "by_signal_type": {kind.value: by_type[kind] for kind in SignalType if kind in by_type},
-        "top_signals": signals,
-        "rules": [
-            {name: value for name, value in rule.brief().items() if include_glosses or name != "gloss"}
-            for rule in rules[:_RULES_SHOWN]
-        ],
-        **({"rules_left_out": len(rules) - _RULES_SHOWN} if len(rules) > _RULES_SHOWN else {}),
+        "top_signals": list(map(shown, signals)),
+        "rules": list(map(shown, rules)),
+        **({"rules_left_out": rules_left_out} if rules_left_out else {}),
+        **({"projects": dict(Counter(known).most_common(_PROJECTS_SHOWN))} if (known := events.projects(pod)) else {}),
         "contexts": contexts.names(pod, 10),
     }
 
@@ -85,7 +84,7 @@ def note_reported(pod: Pod) -> None:
 
 
 def convergence(pod: Pod, since: str, count: int) -> Json:
-    every_event = list(events.select(pod, "ORDER BY position DESC"))
+    every_event = list(events.in_view(pod, "ORDER BY position DESC"))
     new = [event for event in every_event if event.created_at >= since]
     movements = [_movement(pod, event, since) for event in every_event if event.updated_at >= since]
     moved = [
@@ -114,13 +113,26 @@ def convergence(pod: Pod, since: str, count: int) -> Json:
     }
 
 
-def _rules(pod: Pod) -> list[Event]:
-    """The current standing rules: those that are pinned, and then the surest."""
-    marked = compact_json(list(islice(positions(Postings(pod).having(entries.RULE)), _RULES_READ)))
-    found = events.select(pod, f"AND position IN (SELECT value FROM json_each(?)) AND {events.CURRENT}", marked)
-    return _without_copies(
-        sorted(found, key=lambda rule: (not rule.meta.get("pinned"), -rule.certainty, -rule.position))
+def _rules(pod: Pod) -> tuple[list[Event], int]:
+    """The current standing rules that fit, and how many do not. Vital ones lead, and then projects take turns."""
+    marks = Postings(pod).read([entries.RULE, entries.VITAL])
+    every, vital = entries.in_view(pod, marks.get(entries.RULE, 0)), marks.get(entries.VITAL, 0)
+    read = list(islice(chain(positions(every & vital), positions(without(every, vital))), _RULES_READ))
+    clauses = (
+        f"AND position IN (SELECT value FROM json_each(?)) AND {events.CURRENT} ORDER BY certainty DESC, position DESC"
     )
+    first: list[Event] = []
+    by_project: dict[str, list[Event]] = {}
+    for rule in _without_copies(events.select(pod, clauses, compact_json(read))):
+        (first if vital >> rule.position & 1 else by_project.setdefault(rule.project.lower(), [])).append(rule)
+    rules = first + _in_turn(by_project.values())
+    return rules[:_RULES_SHOWN], len(rules[_RULES_SHOWN:]) + every.bit_count() - len(read)
+
+
+def _in_turn(groups: Iterable[list[Event]]) -> list[Event]:
+    """The first of each group, the surest leading, then the second of each, and so on."""
+    ranked = (turn for group in groups for turn in enumerate(group))
+    return [event for _, event in sorted(ranked, key=lambda turn: (turn[0], -turn[1].certainty))]
 
 
 def _without_copies(found: Iterable[Event]) -> list[Event]:
@@ -131,7 +143,7 @@ def _without_copies(found: Iterable[Event]) -> list[Event]:
 
 
 def _movement(pod: Pod, event: Event, since: str) -> Movement:
-    changes = "SELECT value, certainty FROM changes WHERE pod = ? AND key = ? AND signal_type = ?"
+    changes = f"SELECT value, certainty FROM changes WHERE pod = ? AND {events.OF_EVENT}"
     baseline = (
         pod.run(f"{changes} AND at < ? ORDER BY id DESC LIMIT 1", *event.ref, since).fetchone()
         or pod.run(f"{changes} ORDER BY id LIMIT 1", *event.ref).fetchone()

@@ -20,8 +20,7 @@ def identity(resource: Json) -> str:
 def attach(pod: Pod, event: Ref, resource_type: str, resource: Json) -> Json:
     """Attach a resource, in place of an earlier description of the same one."""
     attached = {
-        "key": event.key,
-        "signal_type": event.signal_type or None,
+        **event.to_json(),
         "resource_id": identity(resource),
         "resource_type": resource_type,
         "resource": resource,
@@ -37,10 +36,14 @@ def keep(pod: Pod, attached: Json) -> None:
 
 
 def select(
-    pod: Pod, key: str | None = None, signal_type: str | None = None, resource_type: str | None = None
+    pod: Pod,
+    key: str | None = None,
+    signal_type: str | None = None,
+    project: str | None = None,
+    resource_type: str | None = None,
 ) -> Iterator[Json]:
-    wanted = {"key": key, "signal_type": signal_type, "resource_type": resource_type}
-    given = {column: value for column, value in wanted.items() if value}
+    wanted = {"key": key, "signal_type": signal_type or None, "project": project, "resource_type": resource_type}
+    given = {column: value for column, value in wanted.items() if value is not None}
     clauses = "".join(f" AND {column} = ?" for column in given)
     return map(row_json, pod.run(f"SELECT * FROM resources WHERE pod = ?{clauses} ORDER BY id", *given.values()))
 
@@ -57,7 +60,8 @@ def detach(pod: Pod, attachments: list[Json]) -> None:
 def _remove(pod: Pod, attached: Json) -> None:
     removed = pod.run(
         "DELETE FROM resources WHERE pod = ? AND key = ? AND signal_type IS ? "
-        "AND resource_id = ? AND resource_type = ? RETURNING id",
+        "AND resource_id = ? AND resource_type = ? AND project = ? RETURNING id",
         *(attached[column] for column in ("key", "signal_type", "resource_id", "resource_type")),
+        attached.get("project", ""),
     )
     entries.remove_rows(pod, "resources", [row[0] for row in removed])

@@ -40,7 +40,8 @@ _NEGATION = re.compile(
     r"|n['\u2019]t\b"
 )
 _HEDGE = re.compile(r"\b(might|maybe|may|perhaps|possibly|considering|plans? to|wants? to|if)\b")
-_RULE = re.compile(r"\b(always|never|must|do not|don['\u2019]t|should not|shouldn['\u2019]t|only ever|rule|allergic)\b")
+_RULE = re.compile(r"\b(always|never|must|do not|don['\u2019]t|should not|shouldn['\u2019]t|only ever|rule)\b")
+_HEALTH = re.compile(r"\b(allerg|anaphyla|epi-?pen|intoleran|co?eliac|diabet|epilep)")
 # Symbols that change what a statement says, unlike ordinary punctuation.
 _SIGNS = re.compile(r"-(?=\d)|[^\w\s.,;:!?'\"()\u0300-\u036f\u2010-\u201f-]")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w*")
@@ -103,7 +104,32 @@ def is_rule(event: Event) -> bool:
     worded_as_one = event.signal_type is not SignalType.EVENT and _RULE.search(
         f"{event.key} {event.gloss[:300]}".lower()
     )
-    return bool(event.meta.get("pinned", worded_as_one))
+    return bool(event.meta.get("pinned", worded_as_one)) or is_vital(event)
+
+
+def is_vital(event: Event) -> bool:
+    """Whether the event is a rule that no other may crowd out: it is pinned, or someone's health rests on it."""
+    return bool(event.meta.get("pinned", _HEALTH.search(f"{event.key} {event.gloss[:300]}".lower())))
+
+
+def is_same_text(first: str, second: str) -> bool:
+    """Whether two glosses differ only in case, punctuation and words such as "the user"."""
+    return _essence(first) == _essence(second)
+
+
+def turns_against(before: Event, after: Event) -> bool:
+    """Whether a preference has become its own denial, as "Likes emoji" becomes "Dislikes emoji"."""
+    old, new = of(before), of(after)
+    return (
+        before.signal_type is SignalType.PREFERENCE
+        and new.negated
+        and not old.negated
+        and len(new.stems - old.stems) <= 1
+    )
+
+
+def _essence(gloss: str) -> str:
+    return " ".join([word for word in words.split(gloss) if word not in _UNSAID] + _SIGNS.findall(gloss))
 
 
 def restates(before: Event, after: Event, similarity: float | None) -> bool:
@@ -129,7 +155,7 @@ def likeness(older: Event, newer: Event, similarity: float | None) -> float:
 def relate(older: Event, newer: Event, similarity: float | None, head_start: float = 0.0) -> Relation | None:
     """`head_start` adds to their likeness, for a caller with its own evidence that they are about one matter."""
     old, new = of(older), of(newer)
-    if not old.said or not new.said:
+    if not old.said or not new.said or older.project.lower() != newer.project.lower():
         return None
     if old.fingerprint and old.fingerprint == new.fingerprint:
         return Relation.REPEATS

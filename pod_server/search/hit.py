@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from nervous.common.search.bitsets import positions
-from pod_server.memory import events, links
+from pod_server.memory import curiosity, events, links
 from pod_server.memory.model import Event, Json, Ref
 from pod_server.memory.pod import Pod
 
@@ -23,6 +23,8 @@ class Hit:
     def to_json(self, pod: Pod) -> Json:
         found = events.to_json(pod, self.event)
         found["score"] = round(self.score, 2)
+        if curiosity.is_stale(pod, self.event):
+            found["stale"] = True
         if self.replaced_by:
             found |= links.marks(pod, self.replaced_by)
         if self.maybe_replaced_by:

@@ -29,7 +29,6 @@ class Filters:
     signal_type: SignalType | None = None
     since: str | None = None
     until: str | None = None
-    project: str | None = None
     kinds: frozenset[Kind] = frozenset()  # Empty for all.
 
     def covers(self, moment: str) -> bool:
@@ -95,13 +94,4 @@ class Ranking:
         if filters.since or filters.until:
             statement = "SELECT position FROM entries WHERE pod = ? AND at BETWEEN ? AND ?"
             allowed &= bitset(row[0] for row in pod.run(statement, filters.since or "", filters.until or "A"))
-        if filters.project:
-            tagged = self._postings.having(entries.project_term(filters.project))
-            # An event is also in the project of a resource that is attached to it.
-            attached = pod.run(
-                "SELECT entries.position, events.position FROM entries JOIN resources ON resources.id = row_id "
-                "JOIN events USING (key, signal_type) "
-                "WHERE entries.pod = ?1 AND events.pod = ?1 AND kind = 'resource' AND row_id IS NOT NULL"
-            )
-            allowed &= tagged | bitset(event for resource, event in attached if tagged >> resource & 1)
-        return allowed
+        return entries.in_view(pod, allowed)

@@ -52,7 +52,7 @@ def related(ranking: Ranking, count: int) -> list[Json]:
         kind, row = entries.row_at(pod, position)
         fields = row_json(row) if kind is Kind.RESOURCE else contexts.to_json(row_json(row))
         found.append({"kind": kind.value, **fields, "score": round(score, 2)})
-    if pod.lessons and Kind.LESSON in (filters.kinds or Kind) and not filters.project and not filters.signal_type:
+    if pod.lessons and Kind.LESSON in (filters.kinds or Kind) and not filters.signal_type:
         found += islice(pod.lessons(ranking.text, pod.embedder, filters.covers, pod.notes), count)
     return sorted(found, key=lambda each: -each["score"])[:count]
 

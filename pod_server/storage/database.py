@@ -1,5 +1,6 @@
 """pod.db: connections and transactions that many threads and processes can share."""
 
+import json
 import os
 import sqlite3
 import threading
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from nervous.common.errors import NervousError
 from nervous.common.sqlite import connect_to_read, disk_trouble, require_version
+from pod_server.memory.model import project_in
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"nPod")
 PATIENCE_S = 120.0
 _RETRY_S = 0.002
@@ -133,6 +135,7 @@ class Database:
             )
 
     def _upgrade(self, sql: sqlite3.Connection) -> None:
+        sql.create_function("project_in", 1, lambda meta: project_in(json.loads(meta)))
         self._when_free(sql, "BEGIN IMMEDIATE")
         for version in range(self._version(sql) + 1, FORMAT_VERSION + 1):
             for statement in Path(__file__).with_name(f"format-{version}.sql").read_text("utf-8").split(";\n"):

@@ -10,7 +10,7 @@ from pod_server.memory import contexts, events, resources, sources
 from pod_server.memory.model import ContextKind, Json
 from pod_server.memory.pod import Pod
 from pod_server.tools.common import Cursor, Key, Limit, LookupType, page
-from pod_server.tools.toolbox import Effect, Toolbox
+from pod_server.tools.toolbox import PROJECT_IN_VIEW, PROJECT_OF_EVENT, Effect, Toolbox
 from pod_server.transfer import exports
 
 toolbox = Toolbox("Contexts, resources and sources")
@@ -94,7 +94,7 @@ def delete_context(pod: Pod, id: Annotated[str, Arg("Its `id`, as a read or a se
     return {"deleted": True, "id": id, "name": removed["name"]}
 
 
-@toolbox.pod(Effect.WRITES)
+@toolbox.pod(Effect.WRITES, project=PROJECT_OF_EVENT)
 def link_resource(
     pod: Pod,
     key: Key,
@@ -110,7 +110,7 @@ def link_resource(
     return attached | ({} if events.get(pod, event) else {"note": f"Not yet saved: {key}. The resource waits for it."})
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def get_resources(
     pod: Pod,
     key: Annotated[str | None, Arg("Only this event's.")] = None,
@@ -120,16 +120,13 @@ def get_resources(
     cursor: Cursor = None,
 ) -> Json:
     """List attached `resources`. Those of one event, or of all."""
-    return page(
-        "resources",
-        resources.select(pod, key and events.stored_spelling(pod, key), signal_type, resource_type),
-        limit,
-        cursor,
-        dict,
-    )
+    found = resources.select(pod, key and events.stored_spelling(pod, key), signal_type, None, resource_type)
+    wanted = None if pod.project is None else ("", pod.project.lower())
+    in_view = (each for each in found if not wanted or each.get("project", "").lower() in wanted)
+    return page("resources", in_view, limit, cursor, dict)
 
 
-@toolbox.pod(Effect.REMOVES)
+@toolbox.pod(Effect.REMOVES, project=PROJECT_OF_EVENT)
 def unlink_resource(
     pod: Pod,
     key: Key,

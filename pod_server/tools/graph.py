@@ -8,16 +8,17 @@ from pod_server.memory.model import SETTLED_CERTAINTY, Json, Link, Ref, Relation
 from pod_server.memory.pod import Pod
 from pod_server.search import recall
 from pod_server.tools.common import Certainty, Cursor, Key, Limit, LookupType, page
-from pod_server.tools.toolbox import Effect, Toolbox
+from pod_server.tools.toolbox import PROJECT_IN_VIEW, PROJECT_OF_EVENT, Effect, Toolbox
 
 toolbox = Toolbox("The graph")
 
 Depth = Annotated[int, Arg("How many links to follow.", maximum=100, rare=True)]
 Overlap = Annotated[float, Arg("Keywords in common; or, under 1, their share.", maximum=100, rare=True)]
+EndProject = Annotated[str | None, Arg("Needed only if the two are in different projects.", rare=True)]
 Topic = Annotated[str, Arg("An event's key, or words that find it.")]
 
 
-@toolbox.pod(Effect.WRITES, core=True)
+@toolbox.pod(Effect.WRITES, core=True, project=PROJECT_OF_EVENT)
 def link_events(
     pod: Pod,
     source_key: str,
@@ -25,12 +26,14 @@ def link_events(
     relationship: Annotated[Relationship, Arg("Reads as: source RELATIONSHIP target.")],
     source_signal_type: LookupType = None,
     target_signal_type: LookupType = None,
+    source_project: EndProject = None,
+    target_project: EndProject = None,
     note: Annotated[str | None, Arg(prose=True, rare=True)] = None,
     remove: Annotated[bool, Arg("Take this link away instead.")] = False,
 ) -> Json:
     """Relate two events, as in new SUPERSEDES old. Either may be saved later."""
-    source = events.refer(pod, source_key, source_signal_type, "source_signal_type")
-    target = events.refer(pod, target_key, target_signal_type, "target_signal_type")
+    source = events.refer(pod.within(source_project), source_key, source_signal_type, "source_")
+    target = events.refer(pod.within(target_project), target_key, target_signal_type, "target_")
     link = Link(source, relationship, target, note or "", pod.now)
     if remove:
         return {"removed": [each.to_json() for each in links.remove(pod, link)]}
@@ -42,20 +45,20 @@ def link_events(
     return result | ({"removed": [each.to_json() for each in reversed_links]} if reversed_links else {})
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_OF_EVENT)
 def get_event_cluster(pod: Pod, key: Key, signal_type: LookupType = None, max_depth: Depth = 2) -> Json:
     """The `events` linked to one. They come nearest first, with the `links` among them."""
     start = _known(pod, key, signal_type)
     return _walk_json("events", graph.walk(pod, start, max_depth) if start else graph.Walk([], []))
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def suggest_links(pod: Pod, min_overlap: Overlap = 2, limit: Limit = 20, cursor: Cursor = None) -> Json:
     """Find events to link. The `suggestions` are alike and not linked, each with a likely relationship."""
     return page("suggestions", overlap.suggest_links(pod, min_overlap), limit, cursor, dict)
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def detect_contradictions(
     pod: Pod, certainty_threshold: Certainty = SETTLED_CERTAINTY, limit: Limit = 20, cursor: Cursor = None
 ) -> Json:
@@ -64,7 +67,7 @@ def detect_contradictions(
     return page("contradictions", overlap.contradictions(pod, certainty_threshold), limit, cursor, dict)
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def suggest_synthesis(
     pod: Pod,
     min_certainty: Certainty = SETTLED_CERTAINTY,
@@ -76,7 +79,7 @@ def suggest_synthesis(
     return page("suggestions", overlap.syntheses(pod, min_certainty, min_overlap), limit, cursor, dict)
 
 
-@toolbox.pod(core=True)
+@toolbox.pod(core=True, project=PROJECT_IN_VIEW)
 def export_cluster_diagram(
     pod: Pod,
     center_event: Annotated[str | None, Arg("Draw around this key. Otherwise, draw every link.")] = None,
@@ -93,7 +96,7 @@ def export_cluster_diagram(
     return {"diagram": drawings.mermaid(walk), "event_count": len(walk.steps), "truncated": walk.truncated}
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def export_argument_outline(
     pod: Pod,
     topic: Topic,
@@ -107,7 +110,7 @@ def export_argument_outline(
     return {"outline": drawings.outline(pod, walk, include_evidence=include_evidence), "truncated": walk.truncated}
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def get_argument_chain(pod: Pod, topic: Topic, max_depth: Depth = 5) -> Json:
     """What a topic rests on. The `chain` is what it builds on, evolved from, is enabled by or is made of, with its
     `weakest` ground and the `challenges` to any part of it."""
@@ -148,6 +151,6 @@ def _known(pod: Pod, key: str, signal_type: SignalType | None) -> Ref | None:
 
 
 def _about(pod: Pod, topic: str) -> Ref | None:
-    named = events.select(pod, "AND key = ? ORDER BY signal_type != 'claim', certainty DESC", topic)
+    named = events.in_view(pod, "AND key = ? ORDER BY project = '', signal_type != 'claim', certainty DESC", topic)
     event = next(named, None) or next((hit.event for hit in recall.search(pod, topic, 1)), None)
     return event.ref if event else None

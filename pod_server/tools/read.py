@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from pod_server.memory.pod import Pod
 from pod_server.search import recall
 from pod_server.search.ranking import Filters, Ranking
 from pod_server.tools.common import Certainty, Cursor, Limit, Query, moment_s, page, page_from, place
-from pod_server.tools.toolbox import Toolbox
+from pod_server.tools.toolbox import PROJECT_IN_VIEW, Toolbox
 
 toolbox = Toolbox("Reading")
 
@@ -23,14 +24,14 @@ Few = Annotated[int, Arg("The most to return.", minimum=1, maximum=100, rare=Tru
 MaxResults = Annotated[int, Arg("The most to return.", minimum=1, maximum=1000, aliases=("limit",))]
 Since = Annotated[str | None, Arg("Only what was saved from this time: 2026-03-01, or '7d ago'.")]
 Until = Annotated[str | None, Arg("Only what was saved up to this time.")]
-Project = Annotated[str | None, Arg("Only what belongs to this project or repository.")]
 Kinds = Annotated[list[str] | None, Arg(f"Only these kinds: {', '.join(Kind)}.", rare=True)]
+_SEARCHED_PROJECT = replace(PROJECT_IN_VIEW, rare=False)
 _LATEST = 20
 _RELATED, _MOST_RELATED, _RELATED_TOKENS = 3, 10, 500
 _FIRST_REPORT_DAYS = 7
 
 
-@toolbox.pod(core=True)
+@toolbox.pod(core=True, project=PROJECT_IN_VIEW)
 def get_pod_summary(
     pod: Pod,
     include_glosses: Annotated[bool, Arg(rare=True)] = True,
@@ -68,7 +69,7 @@ def get_pod(
     }
 
 
-@toolbox.pod(core=True)
+@toolbox.pod(core=True, project=PROJECT_IN_VIEW)
 def get_events(
     pod: Pod,
     signal_type: OnlyType = None,
@@ -96,11 +97,11 @@ def get_events(
     given = {column: value for column, value in wanted.items() if value}
     clauses = "".join(f"AND {column} = ? " for column in given)
     position = "+position" if key else "position"  # The plus makes SQLite look the key up.
-    found = events.select(pod, f"{clauses}AND {position} >= ? ORDER BY {position}", *given.values(), place(cursor))
+    found = events.in_view(pod, f"{clauses}AND {position} >= ? ORDER BY {position}", *given.values(), place(cursor))
     return page_from("events", ((event.position, render(event)) for event in found), limit)
 
 
-@toolbox.pod(core=True)
+@toolbox.pod(core=True, project=_SEARCHED_PROJECT)
 def get_relevant_context(
     pod: Pod,
     query: Query,
@@ -109,7 +110,6 @@ def get_relevant_context(
     signal_type: OnlyType = None,
     since: Since = None,
     until: Until = None,
-    project: Project = None,
     kinds: Kinds = None,
     cursor: Cursor = None,
 ) -> Json:
@@ -119,10 +119,10 @@ def get_relevant_context(
     def attached(event: Event) -> Json:
         return {"resources": list(resources.select(pod, *event.ref))[-_LATEST:]} if include_resources else {}
 
-    return _search(pod, query, _filters(signal_type, since, until, project, kinds), max_results, cursor, attached)
+    return _search(pod, query, _filters(signal_type, since, until, kinds), max_results, cursor, attached)
 
 
-@toolbox.pod(core=True)
+@toolbox.pod(core=True, project=_SEARCHED_PROJECT)
 def query_pod(
     pod: Pod,
     query: Query,
@@ -130,7 +130,6 @@ def query_pod(
     signal_type: OnlyType = None,
     since: Since = None,
     until: Until = None,
-    project: Project = None,
     kinds: Kinds = None,
     cursor: Cursor = None,
 ) -> Json:
@@ -140,17 +139,17 @@ def query_pod(
         found = links.touching(pod, event.ref)
         return {"links": [link.to_json() for link in found[:_LATEST]]} if found else {}
 
-    return _search(pod, query, _filters(signal_type, since, until, project, kinds), max_results, cursor, linked)
+    return _search(pod, query, _filters(signal_type, since, until, kinds), max_results, cursor, linked)
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def get_low_certainty(pod: Pod, threshold: Certainty = 0.5, limit: Limit = 50, cursor: Cursor = None) -> Json:
     """The least certain `events`. Those below the threshold are the best ones to validate."""
-    found = events.select(pod, "AND certainty < ? ORDER BY certainty, position", threshold)
+    found = events.in_view(pod, "AND certainty < ? ORDER BY certainty, position", threshold)
     return page("events", found, limit, cursor, lambda event: links.marked_json(pod, event))
 
 
-@toolbox.pod(core=True)
+@toolbox.pod(core=True, project=PROJECT_IN_VIEW)
 def get_curiosity_triggers(
     pod: Pod,
     max_triggers: Annotated[int, Arg("The most to return.", minimum=1, maximum=100)] = 3,
@@ -163,14 +162,14 @@ def get_curiosity_triggers(
     return {"triggers": triggers}
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def get_gap_analysis(pod: Pod, max_gaps: Few = 10) -> Json:
     """What matters and is unsure. The `gaps` are events of high value and low certainty, ranked by how much it would
     pay to look into them."""
     return {"gaps": curiosity.gaps(pod, max_gaps)}
 
 
-@toolbox.pod()
+@toolbox.pod(project=PROJECT_IN_VIEW)
 def get_convergence_report(
     pod: Pod,
     since_days: Annotated[float | None, Arg("How far to look back instead.", maximum=18250)] = None,
@@ -186,20 +185,18 @@ def get_convergence_report(
         start = format_time(pod.now_s - 86400 * (_FIRST_REPORT_DAYS if since_days is None else since_days))
     else:
         start = last
-    if not last or start <= last:  # A shorter report must not hide what came before it from the next one.
+    # A shorter report, or one of a single project, must not hide the rest from the next one.
+    if (not last or start <= last) and (pod.project is None or pod.project_is_inherited):
         reports.note_reported(pod)
     return reports.convergence(pod, start, limit)
 
 
-def _filters(
-    signal_type: SignalType | None, since: str | None, until: str | None, project: str | None, kinds: list[str] | None
-) -> Filters:
+def _filters(signal_type: SignalType | None, since: str | None, until: str | None, kinds: list[str] | None) -> Filters:
     whole_day_s = 86399.999 if until and re.fullmatch(r"\d{4}-\d\d-\d\d", until) else 0
     return Filters(
         signal_type,
         since and format_time(moment_s("since", since)),
         until and format_time(moment_s("until", until) + whole_day_s),
-        project,
         frozenset(Parameter("kinds", Kind, Arg()).check(kind.removesuffix("s")) for kind in kinds or ()),
     )
 

@@ -13,6 +13,9 @@ from pod_server.memory.model import Json
 
 ToolFunction = TypeVar("ToolFunction", bound=Callable[..., Json])
 USER_ID = Parameter("user_id", str, Arg("Whose pod."))
+# The meanings of a tool's `project`. A server's `--project` is its default.
+PROJECT_IN_VIEW = Arg("Only this project's events, and the global ones. `*` for every project.", rare=True)
+PROJECT_OF_EVENT = Arg("The event's project, or `global`. Needed only if several have the key.", rare=True)
 
 
 class Scope(Enum):
@@ -66,11 +69,14 @@ class Toolbox:
     tools: list[Tool] = field(default_factory=list)
     resources: list[Resource] = field(default_factory=list)
 
-    def pod(self, effect: Effect = Effect.READS, *, core: bool = False) -> Callable[[ToolFunction], ToolFunction]:
-        return self._declare(Scope.POD, effect, core)
+    def pod(
+        self, effect: Effect = Effect.READS, *, core: bool = False, project: Arg | None = None
+    ) -> Callable[[ToolFunction], ToolFunction]:
+        """With `project`, the tool takes that argument too, and its function finds it in `pod.project`."""
+        return self._declare(Scope.POD, effect, core, [Parameter("project", str, project, None)] if project else [])
 
     def fleet(self, effect: Effect = Effect.READS) -> Callable[[ToolFunction], ToolFunction]:
-        return self._declare(Scope.FLEET, effect, core=False)
+        return self._declare(Scope.FLEET, effect, False, [])
 
     def resource(
         self, uri: str, mime_type: str = "application/json"
@@ -81,7 +87,9 @@ class Toolbox:
 
         return declare
 
-    def _declare(self, scope: Scope, effect: Effect, core: bool) -> Callable[[ToolFunction], ToolFunction]:
+    def _declare(
+        self, scope: Scope, effect: Effect, core: bool, last: list[Parameter]
+    ) -> Callable[[ToolFunction], ToolFunction]:
         def declare(function: ToolFunction) -> ToolFunction:
             hints = typing.get_type_hints(function, include_extras=True)
             _, *declared = inspect.signature(function).parameters.values()
@@ -92,7 +100,7 @@ class Toolbox:
                 for each in declared
             ]
             self.tools.append(
-                Tool(function.__name__, _description(function), tuple(parameters), function, scope, effect, core)
+                Tool(function.__name__, _description(function), (*parameters, *last), function, scope, effect, core)
             )
             return function
 

@@ -9,7 +9,7 @@ from pod_server.memory.model import Direction, Json, SignalType, ValidationType,
 from pod_server.memory.pod import Pod
 from pod_server.memory.statements import Relation
 from pod_server.tools.common import Key, LookupType
-from pod_server.tools.toolbox import Effect, Toolbox
+from pod_server.tools.toolbox import PROJECT_OF_EVENT, Effect, Toolbox
 
 toolbox = Toolbox("Writing")
 
@@ -31,7 +31,7 @@ def create_pod(
     return {"pod": pod.profile(), "created": pod.is_new}
 
 
-@toolbox.pod(Effect.WRITES, core=True)
+@toolbox.pod(Effect.WRITES, core=True, project=Arg("Its project, or `global` if it holds in every project."))
 def save_event(
     pod: Pod,
     key: Annotated[str, Arg("A short name, such as python or api-latency-p99.")],
@@ -43,12 +43,11 @@ def save_event(
     meta: Annotated[Json | None, Arg(rare=True)] = None,
     source_id: Annotated[str | None, Arg(rare=True)] = None,
     source_type: Annotated[str | None, Arg("Such as api, sensor or document.", rare=True)] = None,
-    project: Annotated[str | None, Arg("The project that it belongs to. It is kept in `meta`.")] = None,
 ) -> Json:
     """Save or update an `event`: gloss is the fact as a sentence, value its strength or truth. A field left out or
     empty keeps its stored value, and saving much the same again at certainty 0.3 keeps the certainty earned. `similar`
     lists the events that it may repeat, replace or contradict."""
-    fields = (value, certainty, gloss, validation_type, meta, source_id, source_type, project)
+    fields = (value, certainty, gloss, validation_type, meta, source_id, source_type)
     saved = changes.save(pod, changes.Draft(key, signal_type, *fields), compare=True)
     result: Json = {"event": links.marked_json(pod, saved.event), "created": saved.before is None}
     if saved.before and saved.replaced_statement:
@@ -60,7 +59,7 @@ def save_event(
     return result
 
 
-@toolbox.pod(Effect.WRITES, core=True)
+@toolbox.pod(Effect.WRITES, core=True, project=PROJECT_OF_EVENT)
 def record_observation(
     pod: Pod,
     signal_type: Annotated[str, Arg("The kind of observation, in free text: correction, engagement...")],
@@ -70,14 +69,14 @@ def record_observation(
     event_signal_type: LookupType = None,
 ) -> Json:
     """Log what you saw. It changes no event until you call apply_learning, whose history then quotes it."""
-    about = events.refer(pod, key, event_signal_type, "event_signal_type") if key else None
+    about = events.refer(pod, key, event_signal_type, "event_") if key else None
     recorded = {"observation": observations.record(pod, about, session_id, signal_type, signal_data or {})}
     if about and not events.get(pod, about):
         return recorded | {"note": "That event is not saved yet. Call save_event before apply_learning."}
     return recorded
 
 
-@toolbox.pod(Effect.WRITES, core=True)
+@toolbox.pod(Effect.WRITES, core=True, project=PROJECT_OF_EVENT)
 def apply_learning(
     pod: Pod,
     key: Key,
@@ -131,10 +130,14 @@ def update_session(pod: Pod, interactions: Annotated[int, Arg("How many to add t
     return {"pod": pod.profile()}
 
 
-@toolbox.pod(Effect.REMOVES, core=True)
+@toolbox.pod(Effect.REMOVES, core=True, project=PROJECT_OF_EVENT)
 def delete_event(pod: Pod, key: Key, signal_type: LookupType = None) -> Json:
     """Remove an event. Its history, observations, links and resources go with it."""
     event = events.require(pod, key, signal_type)
+    if pod.project and not pod.project_is_inherited and not event.project:
+        raise NervousError(
+            "That project has no event with this `key`. To delete the global one, set `project` to global."
+        )
     links_removed = len(links.touching(pod, event.ref))
     changes.delete(pod, event)
     return {"deleted": True, **event.ref.to_json(), "links_removed": links_removed}

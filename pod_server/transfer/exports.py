@@ -9,11 +9,22 @@ from typing import Any
 from nervous.common.errors import NervousError
 from pod_server.arguments import Arg, Parameter, check_all
 from pod_server.memory import changes, events
-from pod_server.memory.model import Cause, ContextKind, Direction, Event, Json, Relationship, SignalType, ValidationType
+from pod_server.memory.model import (
+    Cause,
+    ContextKind,
+    Direction,
+    Event,
+    Json,
+    Ref,
+    Relationship,
+    SignalType,
+    ValidationType,
+    project_in,
+)
 from pod_server.memory.pod import Pod, row_json
 
 FORMAT = "nervous-pod"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _NAME, _PROSE, _SHARE, _COUNT = Arg(), Arg(prose=True), Arg(maximum=1), Arg(maximum=2**62)
 _TIMES = ("created_at", "updated_at", "at", "last_session_at")
@@ -33,7 +44,7 @@ _PROFILE = [
 ]
 _TABLES = {
     "events": [
-        *_fields(str, _NAME, "user_id? key source_id? source_type? created_at updated_at"),
+        *_fields(str, _NAME, "user_id? key project? source_id? source_type? created_at updated_at"),
         *_fields(SignalType, _NAME, "signal_type"),
         *_fields(ValidationType, _NAME, "validation_type"),
         *_fields(Direction, _NAME, "last_correction?"),
@@ -43,7 +54,7 @@ _TABLES = {
         *_fields(dict, _NAME, "meta"),
     ],
     "changes": [
-        *_fields(str, _NAME, "key at source_id?"),
+        *_fields(str, _NAME, "key project? at source_id?"),
         *_fields(SignalType, _NAME, "signal_type"),
         *_fields(Cause, _NAME, "cause"),
         *_fields(Direction, _NAME, "direction?"),
@@ -51,19 +62,19 @@ _TABLES = {
         *_fields(str, _PROSE, "note previous_gloss?"),
     ],
     "observations": [
-        *_fields(str, _NAME, "key? session_id? signal_type at"),
+        *_fields(str, _NAME, "key? project? session_id? signal_type at"),
         *_fields(SignalType, _NAME, "event_signal_type?"),
         *_fields(dict, _NAME, "signal_data"),
         *_fields(bool, _NAME, "applied"),
     ],
     "links": [
-        *_fields(str, _NAME, "source_key target_key created_at"),
+        *_fields(str, _NAME, "source_key source_project? target_key target_project? created_at"),
         *_fields(SignalType, _NAME, "source_signal_type? target_signal_type?"),
         *_fields(Relationship, _NAME, "relationship"),
         *_fields(str, _PROSE, "note"),
     ],
     "resources": [
-        *_fields(str, _NAME, "key resource_id resource_type created_at"),
+        *_fields(str, _NAME, "key project? resource_id resource_type created_at"),
         *_fields(SignalType, _NAME, "signal_type?"),
         *_fields(dict, _NAME, "resource"),
     ],
@@ -78,8 +89,13 @@ _TABLES = {
         *_fields(str, _PROSE, "url?"),
         *_fields(dict, _NAME, "meta"),
     ],
+    "imports": [
+        *_fields(str, _NAME, "note_digest gloss_digest key? project?"),
+        *_fields(SignalType, _NAME, "signal_type"),
+        *_fields(str, _PROSE, "file"),
+    ],
 }
-_UNIQUE = {"events": ("key", "signal_type"), "sources": ("source_id",)}
+_UNIQUE = {"events": ("key", "signal_type", "project"), "sources": ("source_id",)}
 
 
 def export(pod: Pod) -> Json:
@@ -109,14 +125,18 @@ def check(document: Any) -> Json:
         raise NervousError("This is an export of a pod that did not exist, so there is nothing to import.")
     checked: Json = {"pod": _check_row("pod", _PROFILE, document["pod"])}
     for table, fields in _TABLES.items():
-        if not isinstance(rows := document.get(table), list):
+        if not isinstance(rows := document.get(table, [] if version == 1 and table == "imports" else None), list):
             raise NervousError(f"`{table}` must be a list.")
         checked[table] = [_check_row(f"{table}[{number}]", fields, row) for number, row in enumerate(rows)]
+    if version == 1:
+        _take_projects_from_meta(checked)
     for table, columns in _UNIQUE.items():
-        first: dict[tuple[str, ...], int] = {}
+        first: dict[tuple[object, ...], int] = {}
         for number, row in enumerate(checked[table]):
-            if (earlier := first.setdefault(tuple(row[column] for column in columns), number)) != number:
-                raise NervousError(f"{table}[{number}] has the same {' and '.join(columns)} as {table}[{earlier}].")
+            # SQLite's NOCASE, by which projects are compared, folds only ASCII.
+            identity = tuple(row.get(each, "").encode().lower() if each == "project" else row[each] for each in columns)
+            if (earlier := first.setdefault(identity, number)) != number:
+                raise NervousError(f"{table}[{number}] has the same {', '.join(columns)} as {table}[{earlier}].")
     return checked
 
 
@@ -130,6 +150,14 @@ def restoring_steps(checked: Json) -> Iterator[Callable[[Pod], object]]:
         yield from (partial(Pod.insert, table=table, row=row) for row in checked[table])
 
 
+def _take_projects_from_meta(checked: Json) -> None:
+    """In format 1 a key and a signal type name one event, and its project is in its `meta`."""
+    projects = {(row["key"], row["signal_type"]): project_in(row["meta"]) for row in checked["events"]}
+    for table, key, signal_type, project in (*changes.MENTIONS, ("events", *Ref._fields), ("changes", *Ref._fields)):
+        for row in checked[table]:
+            row[project] = projects.get((row[key], row[signal_type]), "")
+
+
 def _restore_profile(exported: Json, pod: Pod) -> None:
     profile = {name: value for name, value in exported.items() if name != "user_id"}
     assignments = ", ".join(f"{name} = ?{number}" for number, name in enumerate(profile, 2))
@@ -140,7 +168,8 @@ def _check_row(where: str, fields: list[Parameter], row: object) -> Json:
     if not isinstance(row, dict):
         raise NervousError(f"{where} must be a JSON object.")
     try:
-        checked = check_all("It", fields, row)
+        given = check_all("It", fields, row)
+        checked = {name: value for name, value in given.items() if value or not name.endswith("project")}
         return checked | {name: _check_time(name, checked[name]) for name in _TIMES if checked.get(name)}
     except NervousError as error:
         raise NervousError(f"{where}: {error}") from None

@@ -28,7 +28,7 @@ _MARKDOWN = (".md", ".markdown", ".mdc", ".txt")
 _OWN_EXPORT = re.compile(rb'\{\s*"format":\s*"nervous-pod"')
 _CHUNK_BYTES = 1024 * 1024
 _DELETED_ROWS = 1000
-_TABLES = ("postings", "entries", "changes", "events", "links", "observations", "resources", "contexts")
+_TABLES = ("postings", "entries", "changes", "events", "links", "observations", "resources", "contexts", "imports")
 
 
 def read(name: str) -> Json | Notes:

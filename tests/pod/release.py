@@ -113,4 +113,4 @@ def record(folder):
 
 
 if __name__ == "__main__":
-    record(FIXTURES / f"release-{int(sys.argv[1])}")
+    record(FIXTURES / f"release-{int(sys.argv[1])}-pod")

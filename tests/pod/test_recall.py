@@ -161,7 +161,7 @@ def test_a_search_is_filtered_by_project_kind_and_time(pod):
     pod.link_resource(key="c", resource_type="project", resource={"name": "shop"})
     pod.save_agent_context(agent_id="bot", context_type="task", data={"did": "deploy", "project": "blog"})
     assert (sorted(pod.find("deploy", project="shop")), related(pod, "deploy", project="shop")) == (["a", "c"], [])
-    assert (pod.find("deploy", project="blog"), len(related(pod, "deploy", project="blog"))) == (["b"], 1)
+    assert (pod.find("deploy", project="blog"), len(related(pod, "deploy", project="blog"))) == (["c", "b"], 1)
     assert pod.find("deploy", kinds=["journal"]) == related(pod, "deploy", kinds=["events"]) == []
     times = {event["key"]: event["updated_at"] for event in pod.get_events()["events"]}
     assert pod.find("deploy", since=times["b"], until=times["b"]) == ["b"]

@@ -12,7 +12,7 @@ from tests.pod.release import FIXTURES, broken_promises, interface
 from tests.pod.wire import pod_command
 from tests.support.tools import ROOT
 
-RELEASES = sorted({FIXTURES / "release-1", *(file.parent for file in FIXTURES.glob("release-*/pod.db"))})
+RELEASES = [FIXTURES / "release-1", *sorted(FIXTURES.glob("release-*-pod"))]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 

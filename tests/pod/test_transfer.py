@@ -57,12 +57,12 @@ def test_import_replaces_a_pod_only_when_told_to(pod, home):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda export: export.update(format_version=2), "Upgrade nervous"),
+        (lambda export: export.update(format_version=3), "Upgrade nervous"),
         (lambda export: export.pop("format"), "not an export"),
         (lambda export: export.pop("links"), "`links` must be a list"),
         (lambda export: export["events"][1].update(value=7), r"events\[1\]: `value` must be"),
         (lambda export: export["events"][0].update(created_at="March"), "must be a time"),
-        (lambda export: export["events"].append(export["events"][0]), r"same key and signal_type as events\[0\]"),
+        (lambda export: export["events"].append(export["events"][0]), r"same key, signal_type, project as events\[0\]"),
     ],
 )
 def test_a_spoiled_export_is_refused_with_the_place(pod, spoil, words):

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from nervous.common.search import terms, words
+from nervous.common.search.bitsets import without
 from pod_server import limits
 from pod_server.memory import events, statements
 from pod_server.memory.index.postings import Postings
-from pod_server.memory.model import ContextKind, Event, Json, Kind, compact_json
+from pod_server.memory.model import ContextKind, Event, Json, Kind, compact_json, project_named
 from pod_server.memory.pod import Pod, row_json
 
 OF_KIND = "%"
 OF_PROJECT = "#"
 SAME_TEXT = "&"
 ANNOUNCES_CHANGE = "*change"
-RULE = "*rule"
+RULE, VITAL = "*rule", "*vital"
+IN_A_PROJECT = "*project"
 
 _PROJECT_FIELDS = ("project", "project_id", "repo", "repo_name", "repository")
 # How many are indexed in one step. A context may be far longer than an event.
@@ -123,10 +125,19 @@ def project_term(name: str) -> str:
     return OF_PROJECT + terms.whole_key(name)
 
 
+def in_view(pod: Pod, among: int) -> int:
+    """Those of the entries that name the call's project, or no project."""
+    if pod.project is None:
+        return among
+    own = project_term(pod.project)
+    sets = Postings(pod).read([IN_A_PROJECT, own])
+    return without(among, without(sets.get(IN_A_PROJECT, 0), sets.get(own, 0)))
+
+
 def same_text_term(event: Event) -> str | None:
     """A term that the copies of one statement share."""
     fingerprint = statements.of(event).fingerprint
-    return fingerprint and f"{SAME_TEXT}{fingerprint}{''.join(sorted(_projects(event.meta)))}"
+    return fingerprint and f"{SAME_TEXT}{fingerprint}{''.join(sorted(_projects_of(event)))}"
 
 
 def same_text_terms(pod: Pod, positions: Sequence[int]) -> dict[int, str]:
@@ -140,7 +151,7 @@ def _of_event(pod: Pod, event: Event) -> Entry:
     statement = statements.of(event)
     said = f"{event.gloss} {event.correction}" if event.correction else event.gloss
     found = terms.of_text(event.key, said, " ".join(_strings(event.meta)))
-    found.update(terms.of_certainty(event.certainty), _projects(event.meta), [terms.OF_TYPE + event.signal_type])
+    found.update(terms.of_certainty(event.certainty), _projects_of(event), [terms.OF_TYPE + event.signal_type])
     if terms.speaker_of(event.gloss):
         recent = pod.run(
             "SELECT substr(gloss, 1, 300) FROM events WHERE pod = ? AND position < ? ORDER BY position DESC LIMIT ?",
@@ -150,6 +161,7 @@ def _of_event(pod: Pod, event: Event) -> Entry:
         found.update(terms.of_turn(event.gloss, [row[0] for row in recent]))
     if terms.TURN not in found:
         found.update([ANNOUNCES_CHANGE] * statement.announces_change, [RULE] * statements.is_rule(event))
+        found.update([VITAL] * statements.is_vital(event))
     found.update(filter(None, [same_text_term(event)]))
     return Entry(event.position, Kind.EVENT, None, event.updated_at, found, text_of(event))
 
@@ -166,12 +178,21 @@ def _of_row(position: int, row: sqlite3.Row) -> Entry:
         name, about = f"{fields['name']} {fields['context_type'] or ''}", fields["kind"]
         project = fields["name"] if fields["kind"] == ContextKind.REPO else None
     text = " ".join(_strings(data, with_names=True))[: limits.TEXT_CHARS]
-    found = terms.of_text(name, text, about) | _projects(data) | _projects({"project": project})
+    found = (
+        terms.of_text(name, text, about) | _projects(data) | _projects({"project": [project, fields.get("project")]})
+    )
     return Entry(position, kind, row["id"], at, found, f"{name}: {text}")
 
 
 def _projects(fields: Json) -> set[str]:
-    return {project_term(name) for field in _PROJECT_FIELDS for name in _strings(fields.get(field))}
+    named = {
+        project_term(name) for field in _PROJECT_FIELDS for name in _strings(fields.get(field)) if project_named(name)
+    }
+    return named and {IN_A_PROJECT, *named}
+
+
+def _projects_of(event: Event) -> set[str]:
+    return _projects(event.meta) | _projects({"project": event.project})
 
 
 def _strings(value: object, *, with_names: bool = False) -> Iterator[str]:

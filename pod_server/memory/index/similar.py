@@ -1,7 +1,7 @@
 """Find the events that are about the same matter as a given one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from nervous.common.search import topics
@@ -33,7 +33,8 @@ class Match:
 def to_new_event(pod: Pod, event: Event) -> list[Match]:
     """The current events that a new one may repeat, replace or contradict. Call it before the event is stored."""
     text = entries.text_of(event)
-    found = neighbours(pod, event, Postings(pod).having(entries.OF_KIND + Kind.EVENT), text)
+    among = entries.in_view(replace(pod, project=event.project), Postings(pod).having(entries.OF_KIND + Kind.EVENT))
+    found = neighbours(pod, event, among, text)
     matches = [
         Match(other, relation, statements.likeness(other, event, similarity))
         for other, similarity in zip(found, similarities(pod, text, found), strict=True)

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_service(tools: str = "all", user_id: str | None = None, *, lean: bool = False) -> Iterator["Service"]:
+def open_service(
+    tools: str = "all", user_id: str | None = None, *, project: str | None = None, lean: bool = False
+) -> Iterator["Service"]:
     from pod_server.service import Service, ToolSet
 
     def refresh_sites() -> None:
@@ -20,7 +22,7 @@ def open_service(tools: str = "all", user_id: str | None = None, *, lean: bool =
         refresh_pod(home)
 
     home = Home.find()
-    service = Service(home, ToolSet(tools), user_id=user_id, lean=lean, after_deletion=refresh_sites)
+    service = Service(home, ToolSet(tools), user_id=user_id, project=project, lean=lean, after_deletion=refresh_sites)
     with closing(service.database):
         yield service
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _NOT_CONTENT = ("kind", "id", "score", "created_at", "updated_at")
 _type_option = click.option("--signal-type", "--type", metavar="TYPE", help="The event's signal type.")
+_project_option = click.option("--project", help="The event's project, or `global`.")
 
 
 @contextmanager
@@ -60,17 +61,19 @@ def list_pods(as_json: bool) -> None:
 @click.argument("user_id")
 @click.argument("key", required=False)
 @_type_option
+@_project_option
 @json_option
-def show(user_id: str, key: str | None, signal_type: str | None, as_json: bool) -> None:
+def show(user_id: str, key: str | None, signal_type: str | None, project: str | None, as_json: bool) -> None:
     """Show a pod's events, or one event and why it is believed."""
     from pod_server.arguments import Arg, Parameter
     from pod_server.memory import events, links, observations, resources
     from pod_server.memory.model import SignalType
 
     wanted = Parameter("--signal-type", SignalType, Arg()).check(signal_type) if signal_type else None
-    with existing_pod(user_id) as pod:
+    with existing_pod(user_id) as whole:
+        pod = whole.within(project and checked_name("--project", project))
         if key is None:
-            found = events.select(pod, "AND signal_type = coalesce(?, signal_type) ORDER BY position", wanted)
+            found = events.in_view(pod, "AND signal_type = coalesce(?, signal_type) ORDER BY position", wanted)
             shown: dict[str, Any] = {"pod": pod.profile(), "events": [links.marked_json(pod, each) for each in found]}
         else:
             event = events.require(pod, checked_name("KEY", key), wanted)
@@ -96,7 +99,7 @@ def show(user_id: str, key: str | None, signal_type: str | None, as_json: bool) 
 @click.option("--limit", "-n", type=click.IntRange(1, 1000), default=10, show_default=True, help="The most to show.")
 @click.option("--since", metavar="TIME", help="Only what was saved from this time: 2026-03-01, or '7d ago'.")
 @click.option("--until", metavar="TIME", help="Only what was saved up to this time.")
-@click.option("--project", help="Only what belongs to this project or repository.")
+@click.option("--project", help="Only what belongs to this project, and what is global.")
 @click.option(
     "--kind", "kinds", multiple=True, help="Only event, journal, context, resource or lesson. May be repeated."
 )
@@ -126,10 +129,10 @@ def search(user_id: str, query: tuple[str, ...], kinds: tuple[str, ...], as_json
 @click.argument("user_id")
 @click.argument("key")
 @_type_option
+@_project_option
 @click.option("--value", type=float, help="From 0 to 1.")
 @click.option("--certainty", type=float, help="From 0 to 1.")
 @click.option("--gloss", help="What the event means.")
-@click.option("--project", help="The project that it belongs to.")
 def save(**arguments: object) -> None:
     """Add an event, or correct the fields given."""
     with open_service() as service:
@@ -142,19 +145,24 @@ def save(**arguments: object) -> None:
 @click.argument("user_id")
 @click.argument("key", required=False)
 @_type_option
+@_project_option
 @click.option("--context", metavar="ID", help="Delete this journal entry or context. `pod search` shows its id.")
 @click.option("--yes", "-y", is_flag=True, help="Erase a whole pod without asking.")
-def delete(user_id: str, key: str | None, signal_type: str | None, context: str | None, yes: bool) -> None:
+def delete(
+    user_id: str, key: str | None, signal_type: str | None, project: str | None, context: str | None, yes: bool
+) -> None:
     """Delete one event or, without KEY, erase the whole pod for ever."""
-    if context is not None and (key is not None or signal_type):
+    names_event = key is not None or signal_type is not None or project is not None
+    if context is not None and names_event:
         raise click.UsageError("Give KEY or --context, not both.")
     with open_service() as service:
         if context is not None:
             _print_note(service.call("delete_context", {"user_id": user_id, "id": context}))
             say(f"Deleted {context}.")
             return
-        if key is not None or signal_type:
-            _print_note(service.call("delete_event", {"user_id": user_id, "key": key, "signal_type": signal_type}))
+        if names_event:
+            named = {"user_id": user_id, "key": key, "signal_type": signal_type, "project": project}
+            _print_note(service.call("delete_event", named))
             say(f"Deleted {key}.")
             return
         if not yes:
@@ -189,7 +197,7 @@ def _print_related(related: list[dict[str, Any]]) -> None:
 
 
 def _print_events(events: list[dict[str, Any]], gloss_chars: int = 200) -> None:
-    rows = []
+    rows, has_projects = [], any("project" in event for event in events)
     for event in events:
         successors = ", ".join(each["key"] for each in event.get("superseded_by", ()))
         gloss = (f"[superseded by {successors}] " if successors else "") + one_line(event["gloss"], gloss_chars)
@@ -200,8 +208,9 @@ def _print_events(events: list[dict[str, Any]], gloss_chars: int = 200) -> None:
         if copies := event.get("duplicates"):
             gloss += f" [and {copies['count']} copies]"
         figures = (f"{event['value']:.2f}", f"{event['certainty']:.2f}", event["updated_at"][:10])
-        rows.append((event["key"], event["signal_type"], *figures, gloss))
-    print_table(("KEY", "TYPE", "VALUE", "CERTAINTY", "UPDATED", "GLOSS"), rows)
+        project = [event.get("project", "global")] * has_projects
+        rows.append((event["key"], *project, event["signal_type"], *figures, gloss))
+    print_table(("KEY", *["PROJECT"] * has_projects, "TYPE", "VALUE", "CERTAINTY", "UPDATED", "GLOSS"), rows)
 
 
 def _print_reasons(shown: dict[str, Any]) -> None:

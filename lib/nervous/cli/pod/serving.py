@@ -14,8 +14,9 @@ from pod_server import limits
 
 _TOOL_SETS = click.Choice(["all", "pod", "core"], case_sensitive=False)
 _TOOLS_HELP = "`pod` leaves out the fleet's tools; `core` is the dozen that an agent needs to keep its own memory."
-_pod_option = click.option(
-    "--pod", "user_id", metavar="USER_ID", help="Tell the agent to use this pod, and make it the default."
+_pod_option = click.option("--pod", "user_id", metavar="USER_ID", help="Serve this pod and no other.")
+_project_option = click.option(
+    "--project", help="Save into this project, and show only its events and the global ones."
 )
 
 
@@ -35,6 +36,7 @@ _pod_option = click.option(
 @click.option("--tools", type=_TOOL_SETS, default="all", show_default=True, help=_TOOLS_HELP)
 @click.option("--lean", is_flag=True, help="Spend fewer of an agent's tokens: a shorter tool list, and fewer fields.")
 @_pod_option
+@_project_option
 @click.pass_context
 def serve(
     context: click.Context,
@@ -46,6 +48,7 @@ def serve(
     tools: str,
     lean: bool,
     user_id: str | None,
+    project: str | None,
 ) -> None:
     """Serve MCP on standard input and output, or over HTTP.
 
@@ -58,8 +61,9 @@ def serve(
     from pod_server.transports import auth, stdio
     from pod_server.transports import http as web
 
-    user_id = user_id and checked_name("--pod", user_id)
-    with open_service(tools, user_id, lean=lean) as service, suppress(KeyboardInterrupt):
+    user_id = None if user_id is None else checked_name("--pod", user_id)
+    project = None if project is None else checked_name("--project", project)
+    with open_service(tools, user_id, project=project, lean=lean) as service, suppress(KeyboardInterrupt):
         with service.database.transaction() as sql:
             has_keys = any(not key.revoked_at for key in keys.listed(sql))
         if not http:
@@ -76,13 +80,14 @@ def serve(
 @click.option("--url", help="Connect to this `serve --http` address, with the key in $NERVOUS_POD_KEY.")
 @click.option("--tools", type=_TOOL_SETS, help=f"{_TOOLS_HELP} Cursor gets `core`, and the others `all`.")
 @_pod_option
-def config(client: str, url: str | None, tools: str | None, user_id: str | None) -> None:
+@_project_option
+def config(client: str, url: str | None, tools: str | None, user_id: str | None, project: str | None) -> None:
     """Print the settings that connect CLIENT: claude-code, claude-desktop, codex, cursor, gemini-cli or vscode."""
     from pod_server.transports import clients
 
     chosen = clients.find(client)
-    if url and (tools or user_id):
-        raise click.UsageError("With --url, give --tools and --pod to `nervous pod serve --http`.")
+    if url and (tools or user_id or project):
+        raise click.UsageError("With --url, give --tools, --pod and --project to `nervous pod serve --http`.")
     if url:
         snippet = clients.remote_snippet(chosen, url)
     else:
@@ -91,7 +96,8 @@ def config(client: str, url: str | None, tools: str | None, user_id: str | None)
         command = [script] if os.path.basename(script) == "nervous" else [sys.executable, "-m", "nervous"]
         command += ["pod", "serve", "--lean"]
         command += ["--tools", tool_set] if (tool_set := tools or chosen.tools) != "all" else []
-        command += ["--pod", checked_name("--pod", user_id)] if user_id else []
+        command += ["--pod", checked_name("--pod", user_id)] if user_id is not None else []
+        command += ["--project", checked_name("--project", project)] if project is not None else []
         snippet = clients.local_snippet(chosen, command, str(Home.find().root))
     click.echo(snippet)
     then = f", and set {clients.KEY_VARIABLE} to a key from `nervous pod key add`" if url else ""
@@ -101,8 +107,9 @@ def config(client: str, url: str | None, tools: str | None, user_id: str | None)
 
 @click.command()
 @click.argument("user_id", required=False)
-def prompt(user_id: str | None) -> None:
+@click.option("--project", help="The project that the agent's server was given.")
+def prompt(user_id: str | None, project: str | None) -> None:
     """Print the instructions by which an agent keeps its own memory, for a system prompt."""
     from pod_server.prompt import instructions
 
-    say(instructions(user_id))
+    say(instructions(user_id, project))

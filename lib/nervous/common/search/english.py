@@ -32,7 +32,7 @@ TIME_WORDS = word_set("""
     september october november december summer winter autumn
 """)
 
-# Forms that no suffix rule finds. Those that are also other words (left, saw, bit, rose) are not here.
+# Forms that no suffix rule finds. Those that are also other words (left, lives, saw, bit, rose) are not here.
 _FORMS = word_set("""
     become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
     choose/chose/chosen come/came deal/dealt dig/dug draw/drew/drawn drink/drank drive/drove/driven eat/ate/eaten
@@ -42,7 +42,7 @@ _FORMS = word_set("""
     meet/met pay/paid ride/rode/ridden run/ran say/said see/seen seek/sought sell/sold send/sent shoot/shot show/shown
     sing/sang/sung sit/sat sleep/slept speak/spoke/spoken spend/spent stand/stood steal/stole/stolen stick/stuck
     swim/swam take/took/taken teach/taught tell/told think/thought throw/threw/thrown understand/understood
-    wake/woke/woken wear/wore/worn win/won write/wrote/written child/children foot/feet knife/knives life/lives man/men
+    wake/woke/woken wear/wore/worn win/won write/wrote/written child/children foot/feet knife/knives man/men
     mouse/mice person/people tooth/teeth wife/wives woman/women index/indices favorite/favourite/fave/fav color/colour
     behavior/behaviour center/centre theater/theatre mother/mom/mum father/dad picture/pic/pics repository/repo/repos
     configuration/config
