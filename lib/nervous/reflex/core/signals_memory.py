@@ -36,10 +36,10 @@ class Rhythm(NamedTuple):
 
     address: str
     quiet_s: float = 0
-    gaps_s: tuple[float, ...] = ()  # the latest
+    gaps_s: tuple[float, ...] = ()  # the latest, while it is being learned
     sizes_bytes: tuple[int, ...] = ()  # of what came after each gap
     talked_s: float = 0  # without a break
-    steady: bool = False  # it is heard from often enough, and evenly enough, that silence means something
+    period_s: float = 0  # set once it has been heard from so evenly, and for so long, that silence means something
 
 
 class Watch(NamedTuple):

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from nervous.reflex.core import calls
+from nervous.reflex.core.classify import branch_for, facts_of
 from nervous.reflex.core.cycle import Action, Cycle, Kind
 from nervous.reflex.core.memory import Memory
-from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Signal, State
+from nervous.reflex.core.policy import HEALTHY, Policy, Signal, State
 from nervous.reflex.core.reading import Presence, Reading, Work
 from nervous.reflex.core.signals import waits, words
 from nervous.reflex.core.signals.waits import Look
@@ -96,12 +97,9 @@ def hush(actions: list[Action], daemons: Mapping[str, Memory], policies: Mapping
 
 
 def _is_told(policy: Policy, memory: Memory) -> bool:
-    raised = {each.signal for each in memory.watch.raised}
-    if memory.case.attempt is not None or memory.reading.memory_bytes is not None:
+    if memory.case.attempt is not None or not any(map(memory.watch.has, words.CAUSES)):
         return False
-    if memory.state is State.DEAD:  # under a manager, that page means that the manager has given up
-        return Signal.CRASH_LOOP in raised and policy.remedy is not Remedy.MANAGER
-    return memory.state is State.OVERDUE and not raised.isdisjoint(words.CAUSES)
+    return branch_for(policy, facts_of(policy, memory)).fact == "latency"
 
 
 def _is_being_restarted(memory: Memory) -> bool:

@@ -143,7 +143,7 @@ def deaf(look: Look) -> Iterator[Trouble]:
     if look.blind_to_sockets:
         yield from (each for each in look.watch.troubles if each.signal is Signal.DEAF)
         return
-    rhythms = {each.address: each for each in look.watch.rhythms if each.steady}
+    rhythms = {each.address: each for each in look.watch.rhythms if each.period_s}
     channels = {address: ChannelReading(address, connected=False, given=False) for address in rhythms}
     channels |= {each.address: each for each in look.reading.channels if each.given or each.address in rhythms}
     for address, channel in channels.items():
@@ -153,7 +153,7 @@ def deaf(look: Look) -> Iterator[Trouble]:
         cause = RETRANSMITTING if channel.retransmitting else SILENT if channel.connected else NO_CONNECTION
         # A daemon that does one thing at a time does not listen while it works.
         trouble = look.still(Signal.DEAF, address, counts=not (rhythm and look.busy) or channel.retransmitting)
-        periods_s = SILENT_PERIODS * max(rhythm.gaps_s) if rhythm else 0
+        periods_s = SILENT_PERIODS * rhythm.period_s if rhythm else 0
         yield trouble._replace(cause=cause, due_s=max(look.deaf_after_s, periods_s))
 
 
@@ -193,7 +193,7 @@ def runaway(look: Look) -> Iterator[Trouble]:
 
 def unwatched(look: Look) -> Iterator[Trouble]:
     deadline_s = look.limits.freeze_after_s
-    channels = {each.address for each in look.watch.rhythms if each.steady}
+    channels = {each.address for each in look.watch.rhythms if each.period_s}
     strays = {each.id: each for each in look.reading.elsewhere if each.model_port and each.address not in channels}
     for key, stray in strays.items():
         yield look.still(Signal.UNWATCHED, key)._replace(cause=stray.address, due_s=deadline_s)
@@ -241,24 +241,31 @@ def rhythms_after(look: Look) -> tuple[Rhythm, ...]:
 def _rhythm_after(look: Look, rhythm: Rhythm, channel: ChannelReading) -> Rhythm | None:
     quiet_s = round(rhythm.quiet_s + look.span_s, 3)
     if not channel.heard_bytes:
-        broken = not rhythm.steady and quiet_s > max(look.deaf_after_s, look.limits.freeze_after_s)
+        broken = not rhythm.period_s and quiet_s > max(look.deaf_after_s, look.limits.freeze_after_s)
         return None if broken else rhythm._replace(quiet_s=quiet_s)
     trouble = look.known(Signal.DEAF, rhythm.address)
     if trouble is not None and trouble.raised:
         return Rhythm(rhythm.address)  # it may never have had a rhythm, so it must show one again
-    if not quiet_s or (rhythm.steady and quiet_s > SILENT_PERIODS * max(rhythm.gaps_s) and look.busy):
-        return rhythm._replace(quiet_s=0)
-    gaps_s, talked_s = (*rhythm.gaps_s, quiet_s)[-_MOST_GAPS:], round(rhythm.talked_s + quiet_s, 3)
+    talked_s = round(rhythm.talked_s + quiet_s, 3)
+    if rhythm.period_s or not quiet_s:
+        return rhythm._replace(quiet_s=0, talked_s=talked_s)
+    gaps_s, sizes = (*rhythm.gaps_s, quiet_s)[-_MOST_GAPS:], (*rhythm.sizes_bytes, channel.heard_bytes)[-_MOST_GAPS:]
     needed_s = look.deaf_after_s if channel.given else LEARNING_MULTIPLE * look.limits.freeze_after_s
-    sizes = (*rhythm.sizes_bytes, channel.heard_bytes)[-_MOST_GAPS:]
-    # Pings are even, and people's messages are not. A gap is measured to within one of our own cycles.
-    even = len(gaps_s) >= _FEWEST_GAPS and _share_alike(gaps_s, look.period_s) >= 0.9 and _share_alike(sizes, 8) >= 0.5
-    return Rhythm(rhythm.address, 0, gaps_s, sizes, talked_s, rhythm.steady or (even and talked_s >= needed_s))
+    if talked_s >= needed_s and len(gaps_s) >= _FEWEST_GAPS and _are_pings(gaps_s, sizes, look.period_s):
+        return Rhythm(rhythm.address, talked_s=talked_s, period_s=max(gaps_s))
+    return Rhythm(rhythm.address, 0, gaps_s, sizes, talked_s)
 
 
-def _share_alike(values: Sequence[float], slack: float) -> float:
-    usual = _median(values)
-    return sum(abs(each - usual) <= usual / 4 + slack for each in values) / len(values)
+def _are_pings(gaps_s: Sequence[float], sizes: Sequence[int], cycle_s: float) -> bool:
+    """Pings and empty polls come evenly and are of one size, and people's messages are neither."""
+    usual_s, usual_bytes, least = _median(gaps_s), _median(sizes), min(sizes)
+    even = sum(abs(each - usual_s) <= usual_s / 4 + cycle_s for each in gaps_s)
+    # One of our cycles may catch one ping or two.
+    alike = sum(
+        abs(each - usual_bytes) <= usual_bytes / 4 or min(each - least, abs(each - 2 * least)) <= least / 10
+        for each in sizes
+    )
+    return even >= 0.9 * len(gaps_s) and alike >= 0.8 * len(sizes)
 
 
 def _median(values: Sequence[float]) -> float:
@@ -267,16 +274,16 @@ def _median(values: Sequence[float]) -> float:
 
 def _has_moved(look: Look, rhythm: Rhythm, channel: ChannelReading | None, others: list[Rhythm]) -> bool:
     """Whether a channel that we only found has been left for another address, or was never how work arrives."""
-    if not rhythm.steady or (channel is not None and (channel.given or channel.connected)):
+    if not rhythm.period_s or (channel is not None and (channel.given or channel.connected)):
         return False
-    usual_s = max(rhythm.gaps_s)
+    usual_s = rhythm.period_s
     if rhythm.quiet_s <= usual_s:
         return False
     host, _, port = rhythm.address.rpartition(":")
     for other in others:
         other_host, _, other_port = other.address.rpartition(":")
         took_over = other.talked_s + other.quiet_s <= rhythm.quiet_s + usual_s or _network(other_host) == _network(host)
-        if other_port == port and other.quiet_s + usual_s < rhythm.quiet_s and other.gaps_s and took_over:
+        if other_port == port and other.quiet_s + usual_s < rhythm.quiet_s and other.talked_s and took_over:
             return True
     return look.succeeded and rhythm.quiet_s > SILENT_PERIODS * usual_s
 

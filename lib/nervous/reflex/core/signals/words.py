@@ -193,7 +193,7 @@ def _when_clear(policy: Policy, memory: Memory, signal: Signal) -> str:
         case Signal.STUCK_TOOL:
             return "no tool is known to be awaited"
         case Signal.DEAF:
-            steady = ", ".join(each.address for each in watch.rhythms if each.steady)
+            steady = ", ".join(each.address for each in watch.rhythms if each.period_s)
             return f"it hears steadily from {steady}" if steady else "no channel has a steady rhythm"
         case Signal.EXPECTED_WORK:
             return "it has no `expect_every`"
