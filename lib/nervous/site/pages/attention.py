@@ -34,7 +34,8 @@ def items(sources: Sources) -> list[Item]:
         _item(sources, need) for need in needs if need.topic is Topic.CYCLES
     ]  # first: every other item may be old
     # The build has just read the settings itself, so `_damage` has newer word on them than the last cycle had.
-    others = [_item(sources, need) for need in needs if need.topic not in (Topic.CYCLES, Topic.SETTINGS)]
+    # Lost work has a section of its own.
+    others = [_item(sources, need) for need in needs if need.topic not in (Topic.CYCLES, Topic.SETTINGS, Topic.LOST)]
     return sorted([*stopped, *_damage(sources), *others], key=lambda item: item.urgency)
 
 

@@ -22,21 +22,23 @@ _IMAGES = (".png", ".svg", ".gif", ".jpg", ".webp")
 
 
 class Topic(NamedTuple):
-    file: str
+    file: str  # from the root of the repository, as links between files are resolved
     title: str
     address: str  # from manual/
     text: str
 
 
 def topics() -> list[Topic]:
-    """The front page, the topics in the order that it names them, then the rest."""
-    texts = {file.relative_to(DOCS).as_posix(): file.read_text("utf-8") for file in sorted(DOCS.rglob("*.md"))}
+    """Every Markdown file in docs/ and beside it: the front page, those that it names in its order, then the rest."""
+    files = [*sorted(DOCS.rglob("*.md")), *sorted(DOCS.parent.glob("*.md"))]
+    texts = {posixpath.relpath(file, DOCS): file.read_text("utf-8") for file in files}
     front = texts.setdefault(_FRONT, "# Manual\n")
     found = []
     for file in sorted(texts, key=lambda file: (file != _FRONT, (front + f"({file}").find(f"({file}"))):
         heading = re.search(r"^# +(.+)", texts[file], re.MULTILINE)
-        address = "index.html" if file == _FRONT else f"{addresses.slug(file.removesuffix('.md'))}.html"
-        found.append(Topic(file, heading[1].replace("`", "") if heading else file, address, texts[file]))
+        name = "index" if file == _FRONT else addresses.slug(file.removeprefix("../").removesuffix(".md").lower())
+        title = heading[1].replace("`", "") if heading else file
+        found.append(Topic(posixpath.normpath(f"docs/{file}"), title, f"{name}.html", texts[file]))
     return found
 
 
@@ -45,8 +47,10 @@ def pages(sources: Sources) -> Iterator[Page]:
     local = {topic.file: topic.address for topic in found}
     for image in sorted(file for file in DOCS.rglob("*") if file.suffix in _IMAGES):
         file = image.relative_to(DOCS).as_posix()
-        local[file] = f"images/{addresses.slug(file.removeprefix('images/').removesuffix(image.suffix))}{image.suffix}"
-        yield static(f"manual/{local[file]}", image.read_bytes())
+        local[f"docs/{file}"] = place = (
+            f"images/{addresses.slug(file.removeprefix('images/').removesuffix(image.suffix))}{image.suffix}"
+        )
+        yield static(f"manual/{place}", image.read_bytes())
     contents = [(topic.title, topic.address) for topic in found]
 
     def context(topic: Topic) -> dict[str, Any]:

@@ -59,6 +59,6 @@ def _in_segment(history: History, name: str, segment: Segment) -> list[Minute]:
 
 def _calls(block: Block) -> Iterator[tuple[float, Call]]:
     """Only calls in flight: a quiet connection that may be idle in a pool says nothing of the model's speed."""
-    if any(record.reading.calls for record in block.records):
+    if any(record.reading.calls or record.reading.relayed for record in block.records):
         for record, memory in replay(block.policy, block.memory, block.records):
             yield from ((record.at, call) for call in memory.calls if call.in_flight)

@@ -1,7 +1,7 @@
 """The geometry of charts over time. Positions are percentages, so that a chart fits any width."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -121,8 +121,30 @@ def of_readings(
     start, end = min(times), max(*times, *(at for at, _ in moments), 0) + period_s
     # A step of more than a period always holds a reading, so a gap in the chart is a gap in the record.
     span = Span(start, end, max(1, min(_MOST_STEPS, int((end - start) / (1.2 * period_s)))))
-    limits = policy.thresholds
+    lanes = list(_verdict_lanes(span, records, policy, latencies))
+    if any(record.reading.pending for record in records):  # signs of life are read only while work is pending
+        lanes += _sign_lanes(span, records, policy)
+    cells = min(span.steps, bands.CELLS_A_DAY)
+    band = bands.band(((record.at, record.state) for record in records), start, (end - start) / cells, cells)
+    return Chart(start, end, band, lanes, span.ticks(), _marks(span, moments))
 
+
+def _verdict_lanes(span: Span, records: Sequence[Recorded], policy: Policy, latencies: Points | None) -> Iterator[Lane]:
+    limits, measured = policy.thresholds, [record for record in records if record.state not in UNMEASURED]
+    if latencies is not None:
+        times = {record.at for record in measured}
+        points = (point for point in latencies if point[0] in times)
+        yield span.deadline_lane("Reply latency", points, limits.overdue_after_s, "overdue_after")
+    silences = ((record.at, record.silence_s) for record in measured)
+    yield span.deadline_lane("Silence", silences, limits.freeze_after_s, "freeze_after")
+    if policy.watches_calls:
+        calls = ((record.at, len(record.reading.calls) + len(record.reading.relayed)) for record in measured)
+        yield span.lane("Model calls", calls, exact)
+    if any(record.reading.pending for record in records) or not policy.watches_calls:
+        yield span.lane("Pending", ((record.at, record.reading.pending) for record in records), exact)
+
+
+def _sign_lanes(span: Span, records: Sequence[Recorded], policy: Policy) -> Iterator[Lane]:
     def rates(field: str, scale: float) -> Points:
         amounts = ((record, getattr(record.reading, field)) for record in records)
         return (
@@ -131,29 +153,15 @@ def of_readings(
             if amount is not None and record.elapsed_s > 0
         )
 
-    unmeasured = {record.at for record in records if record.state in UNMEASURED}
-    silences = ((record.at, record.silence_s) for record in records if record.at not in unmeasured)
-    lanes = [span.deadline_lane("Silence", silences, limits.freeze_after_s, "freeze_after")]
-    if latencies is not None:
-        measured = (point for point in latencies if point[0] not in unmeasured)
-        lanes.insert(0, span.deadline_lane("Reply latency", measured, limits.overdue_after_s, "overdue_after"))
-    had_work = any(record.reading.pending for record in records)  # signs of life are read only while work is pending
-    if policy.watches_calls:
-        calls = ((record.at, len(record.reading.calls)) for record in records if record.at not in unmeasured)
-        lanes.append(span.lane("Model calls", calls, exact))
-    if had_work or not policy.watches_calls:
-        lanes.append(span.lane("Pending", ((record.at, record.reading.pending) for record in records), exact))
+    limits = policy.thresholds
     cpu_rate, tcp_rate = f"cpu_rate {exact(limits.cpu_percent)}%", f"tcp_rate {exact(limits.tcp_bytes_per_s)} B/s"
     for sign, title, points, show, threshold, name in (
         (Sign.CPU, "CPU", rates("cpu_ms", 0.1), _percent, limits.cpu_percent, cpu_rate),
         (Sign.TCP, "Bytes received", rates("tcp_bytes", 1), byte_rate, limits.tcp_bytes_per_s, tcp_rate),
         (Sign.HELPERS, "Helpers' CPU", rates("helper_cpu_ms", 0.1), _percent, limits.cpu_percent, cpu_rate),
     ):
-        if sign in policy.signs and had_work:
-            lanes.append(span.lane(title, points, show, threshold, name))
-    cells = min(span.steps, bands.CELLS_A_DAY)
-    band = bands.band(((record.at, record.state) for record in records), start, (end - start) / cells, cells)
-    return Chart(start, end, band, lanes, span.ticks(), _marks(span, moments))
+        if sign in policy.signs:
+            yield span.lane(title, points, show, threshold, name)
 
 
 def _marks(span: Span, moments: Sequence[tuple[float, str]]) -> list[Mark]:
