@@ -14,6 +14,7 @@ from pod_server.storage import settings
 from pod_server.storage.database import Database
 
 _DEFERRED_PATIENCE_S = 0.5
+_CAUGHT_UP = 500
 # A long job holds the write lock for this long at a time, and then leaves a gap in which other writers can take it.
 _TURN_S, _GAP_S = 0.2, 0.02
 
@@ -22,7 +23,7 @@ class Pods:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.database = Database(home.pod_database)
-        self._model = Loader(home)
+        self.model = Loader(home)
 
     @contextmanager
     def open(
@@ -32,7 +33,7 @@ class Pods:
             with self.database.transaction(write=write or create) as sql:
                 stored = settings.read(sql)
                 if settings.INDEX_IS_STALE not in stored:
-                    model = self._model.load(stored.get(settings.SEMANTIC))
+                    model = self.model.load(stored.get(settings.SEMANTIC))
                     pod = Pod.open(sql, user_id, create=create)
                     yield replace(pod, embedder=model.embedder, model_problem=model.problem, lessons=lessons)
                     return
@@ -59,9 +60,29 @@ class Pods:
                     step = next(waiting, None)
             time.sleep(_GAP_S)
 
+    def embed_waiting(self, user_id: str, count: int, patience_s: float | None = None) -> int:
+        """Give vectors to some entries that lack one, and say how many. The model runs outside the write lock."""
+        with self.open(user_id) as pod:
+            embedder, waiting = pod.embedder, entries.without_vector(pod, count) if pod.embedder else {}
+        if not embedder or not waiting:
+            return 0
+        vectors = {entry_id: embedder.embed(text) for entry_id, text in waiting.items()}
+        with self.database.transaction(write=True, patience_s=patience_s) as sql:
+            if self.model.load(settings.read(sql).get(settings.SEMANTIC)).embedder is embedder:
+                entries.set_vectors(Pod.open(sql, user_id), vectors)
+        return len(vectors)
+
+    def catch_up(self, user_id: str) -> None:
+        """Embed what was saved while no model was loaded, if there is little enough for a caller to wait."""
+        with self.open(user_id) as pod:
+            waiting = entries.count_without_vector(pod, _CAUGHT_UP + 1) if pod.embedder else 0
+        if 0 < waiting <= _CAUGHT_UP:
+            with suppress(NervousError):
+                self.embed_waiting(user_id, waiting, _DEFERRED_PATIENCE_S)
+
     def erase_traces(self) -> None:
         """After a pod is deleted, clear its text from the database's files and its vectors from memory."""
-        if embedder := self._model.latest.embedder:
+        if embedder := self.model.latest.embedder:
             embedder.forget()
         self.database.scrub()
 

@@ -1,9 +1,12 @@
-"""Turn search by meaning on and off, for every pod in a home."""
+"""Turn search by meaning on and off for every pod in a home, and keep it ready in a server."""
 
+import logging
 import shutil
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from nervous.common.errors import NervousError
 from nervous.common.times import format_time
@@ -11,64 +14,80 @@ from pod_server.memory.index import entries
 from pod_server.memory.model import Json
 from pod_server.memory.pod import list_pods
 from pod_server.pods import Pods
-from pod_server.semantic import download, loading
-from pod_server.semantic.loading import Setting
+from pod_server.semantic import files, loading
+from pod_server.semantic.files import DEFAULT, Setting, Unavailable
 from pod_server.storage import settings
 
-_BATCH = 100
+_BATCH = 50
+# A server answers its client's greeting first. It then looks for work now and then, and less often while offline.
+_FIRST_LOOK_S, _LOOK_S, _SLOWEST_LOOK_S = 1.0, 15.0, 1800.0
+_log = logging.getLogger(__name__)
+
+
+def setting_of(pods: Pods) -> Setting | None:
+    with pods.database.transaction() as sql:
+        return Setting.chosen(settings.read(sql).get(settings.SEMANTIC))
 
 
 def enable(pods: Pods, name: str | None) -> None:
-    """Without a name, keep the model in use. It is downloaded only if it is not in the home, whole."""
-    before = _setting(pods)
-    name = name or (before.model if before else download.DEFAULT_MODEL)
-    folder = None
-    if before and before.model == name:
-        with suppress(NervousError):
-            kept = loading.models_folder(pods.home) / before.digest
-            folder = kept if loading.digest(kept) == before.digest else None
-    folder = folder or download.install(pods.home, name)
-    setting = Setting(name, folder.name, loading.open_encoder(folder).unrelated_cosine(), format_time(time.time()))
+    """Without a name, keep the model in use. It is downloaded only if it is not on this machine, whole."""
+    files.require_libraries()
+    current = setting_of(pods) or DEFAULT
+    name = name or current.model
+    folder = _obtain(pods, name, current)
+    cosine = loading.open_encoder(folder).unrelated_cosine()
+    setting = Setting(name, str(files.digest(folder)), cosine, format_time(time.time()), str(folder.absolute()))
     with pods.database.transaction(write=True) as sql:
-        current = settings.read(sql).get(settings.SEMANTIC)
-        if not current or Setting.from_text(current).digest != setting.digest:
+        if (Setting.chosen(settings.read(sql).get(settings.SEMANTIC)) or DEFAULT).digest != setting.digest:
             entries.drop_vectors(sql)
         settings.put(sql, settings.SEMANTIC, setting.to_text())
-    for other in set(folder.parent.glob("[!.]*")) - {folder}:
+    for other in set(files.in_home(pods.home).glob("[!.]*")) - {folder}:
         shutil.rmtree(other, ignore_errors=True)
 
 
-def embed_waiting(pods: Pods, report: Callable[[int, int], None]) -> None:
-    """Give a vector to every entry that lacks one. The model runs outside the write lock, so others go on."""
-    done, total = 0, status(pods)["waiting"]
-    with pods.database.transaction() as sql:
-        names = [each["user_id"] for each in list_pods(sql)]
-    for user_id in names:
-        while True:
-            with pods.open(user_id) as pod:
-                embedder, waiting = pod.embedder, entries.without_vector(pod, _BATCH)
-            if not embedder or not waiting:
-                break
-            vectors = {entry_id: embedder.embed(text) for entry_id, text in waiting.items()}
-            with pods.open(user_id, write=True) as pod:
-                if pod.embedder is embedder:
-                    entries.set_vectors(pod, vectors)
-            done += len(vectors)
-            report(done, max(done, total))
+def _obtain(pods: Pods, name: str, current: Setting) -> Path:
+    if name == current.model:
+        with suppress(Unavailable):
+            return files.find(pods.home, current)
+    if (local := Path(name).expanduser()).is_dir():
+        loading.open_encoder(local)  # A model that cannot be run is not kept.
+        return files.copy_into(pods.home, local)
+    return files.fetch(name, again=name == current.model != DEFAULT.model)
 
 
 def disable(pods: Pods) -> None:
     with pods.database.transaction(write=True) as sql:
-        settings.remove(sql, settings.SEMANTIC)
+        settings.put(sql, settings.SEMANTIC, files.OFF)
         entries.drop_vectors(sql)
-    shutil.rmtree(loading.models_folder(pods.home), ignore_errors=True)
+    shutil.rmtree(files.in_home(pods.home), ignore_errors=True)
+
+
+def embed_waiting(pods: Pods, report: Callable[[int, int], None]) -> None:
+    """Give a vector to every entry that lacks one."""
+    done, total = 0, _count_waiting(pods)
+    for count in _batches(pods):
+        done += count
+        report(done, max(done, total))
+
+
+def _batches(pods: Pods) -> Iterator[int]:
+    """Embed one batch at each step, and give its size."""
+    with pods.database.transaction() as sql:
+        names = [each["user_id"] for each in list_pods(sql)]
+    for user_id in names:
+        while count := pods.embed_waiting(user_id, _BATCH):
+            yield count
+
+
+def _count_waiting(pods: Pods) -> int:
+    with pods.open("") as pod:
+        return int(pod.sql.execute("SELECT count(*) FROM entries WHERE vector IS NULL").fetchone()[0])
 
 
 def status(pods: Pods) -> Json:
-    setting = _setting(pods)
+    setting, waiting = setting_of(pods), _count_waiting(pods)
     with pods.open("") as pod:
         (total,) = pod.sql.execute("SELECT count(*) FROM entries").fetchone()
-        (waiting,) = pod.sql.execute("SELECT count(*) FROM entries WHERE vector IS NULL").fetchone()
     return {
         "enabled": setting is not None,
         "model": setting and setting.model,
@@ -78,7 +97,57 @@ def status(pods: Pods) -> Json:
     }
 
 
-def _setting(pods: Pods) -> Setting | None:
-    with pods.database.transaction() as sql:
-        text = settings.read(sql).get(settings.SEMANTIC)
-    return Setting.from_text(text) if text else None
+@contextmanager
+def kept_ready(pods: Pods) -> Iterator[None]:
+    """Meanwhile, in the background, fetch the default model if it is missing and embed the entries that wait."""
+    worker = _Worker(pods)
+    threading.Thread(target=worker.run, daemon=True).start()
+    try:
+        yield
+    finally:
+        worker.stop()
+
+
+class _Worker:
+    def __init__(self, pods: Pods) -> None:
+        self._pods = pods
+        self._stopping = threading.Event()
+        # A download may be abandoned at exit, but Python can crash if it exits while a thread runs the model.
+        self._busy = threading.Lock()
+
+    def run(self) -> None:
+        wait_s = _FIRST_LOOK_S
+        while not self._stopping.wait(wait_s):
+            try:
+                if self._embed_waiting():
+                    self._fetch()
+                    self._embed_waiting()
+                wait_s = _LOOK_S
+            except NervousError as error:
+                _log.warning("Search by meaning is not ready. %s", error)
+                wait_s = min(max(2 * wait_s, _LOOK_S), _SLOWEST_LOOK_S)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        with self._busy:
+            pass
+
+    def _embed_waiting(self) -> bool:
+        """Returns whether the default model is wanted and cannot be loaded."""
+        with self._busy:
+            if self._stopping.is_set() or not (setting := setting_of(self._pods)):
+                return False
+            with self._pods.open("") as pod:
+                if not pod.embedder:
+                    return setting.digest == DEFAULT.digest
+            if _count_waiting(self._pods):
+                any(self._stopping.is_set() for _ in _batches(self._pods))
+            return False
+
+    def _fetch(self) -> None:
+        files.require_libraries()
+        from huggingface_hub.utils import disable_progress_bars
+
+        disable_progress_bars()
+        files.fetch(DEFAULT.model)
+        self._pods.model.retry_now()

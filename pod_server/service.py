@@ -9,7 +9,6 @@ from nervous.common.home import Home
 from nervous.common.text import one_line, suggest
 from pod_server import lean, limits, prompt, replies
 from pod_server.arguments import check_all, set_aside_unknown, without_keys
-from pod_server.memory.index import entries
 from pod_server.memory.model import Json, project_named
 from pod_server.memory.pod import Pod, near_twin
 from pod_server.pods import Pods
@@ -33,7 +32,6 @@ _NARROWS_A_DELETION = (
     "dry_run",
     "preview",
 )
-_EMBEDDED_WITH_A_WRITE = 8
 
 
 class ToolSet(StrEnum):
@@ -106,14 +104,13 @@ class Service:
         lessons = self._lessons if caller.reaches_fleet else None
         writes, creates = tool.effect is not Effect.READS, tool.effect is Effect.WRITES
         kept = {name: without_keys(value) for name, value in arguments.items()} if creates else arguments
+        if "query" in arguments:
+            self.pods.catch_up(user_id)
         with self.pods.open(user_id, write=writes, create=creates, lessons=lessons) as opened:
             pod = replace(opened, project=self.project, project_is_inherited=True).within(project)
             if (pod.is_new or not pod.exists) and caller.reaches_fleet and not self.user_id:
                 _note_twin(pod)
             result = tool.function(pod, **kept)
-            if creates and pod.embedder:
-                waiting = entries.without_vector(pod, _EMBEDDED_WITH_A_WRITE)
-                entries.set_vectors(pod, {entry: pod.embedder.embed(text) for entry, text in waiting.items()})
         if redacted := [f"`{name}`" for name in kept if kept[name] != arguments[name]]:
             pod.notes.append(f"A secret in {' and '.join(redacted)} was redacted. Save where it is kept instead.")
         if pod.deferred and not caller.read_only:

@@ -1,1 +1,1 @@
-"""Search by meaning. Only `model` and `vectors` need the extra `semantic`, and they are imported when it is on."""
+"""Search by meaning. Only `model` and `vectors` need its libraries, and they are imported when a model is loaded."""

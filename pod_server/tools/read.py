@@ -10,6 +10,7 @@ from nervous.common.times import format_time
 from pod_server import replies
 from pod_server.arguments import Arg, Parameter
 from pod_server.memory import curiosity, events, learning, links, observations, reports, resources, sources
+from pod_server.memory.index import entries
 from pod_server.memory.model import Event, Json, Kind, SignalType, ValidationType
 from pod_server.memory.pod import Pod
 from pod_server.search import recall
@@ -215,4 +216,6 @@ def _search(
         found["related"] = [replies.excerpt(each, _RELATED_TOKENS) for each in related]
     if pod.model_problem:
         pod.notes.append(pod.model_problem)
+    elif pod.embedder and entries.count_without_vector(pod, 1):
+        pod.notes.append("Some entries are found by their words alone until a server has indexed them by meaning.")
     return found

@@ -50,8 +50,8 @@ def find(name: str) -> Client:
     raise NervousError(f"There is no snippet for `{one_line(name, 40)}`. {suggest('', CLIENTS)}")
 
 
-def local_snippet(client: Client, command: list[str], home: str) -> str:
-    entry = {"command": command[0], "args": command[1:], "env": {"NERVOUS_HOME": home}}
+def local_snippet(client: Client, command: list[str], environment: dict[str, str]) -> str:
+    entry = {"command": command[0], "args": command[1:], "env": environment}
     return _snippet(client, {"type": "stdio", **entry} if client.names_type else entry)
 
 

@@ -104,6 +104,11 @@ def without_vector(pod: Pod, limit: int) -> dict[int, str]:
     }
 
 
+def count_without_vector(pod: Pod, limit: int) -> int:
+    waiting = "SELECT 1 FROM entries INDEXED BY entries_without_vector WHERE pod = ? AND vector IS NULL LIMIT ?"
+    return int(pod.run(f"SELECT count(*) FROM ({waiting})", limit).fetchone()[0])
+
+
 def set_vectors(pod: Pod, vectors: Mapping[int, bytes]) -> None:
     columns = "pod, position, kind, row_id, at, terms"
     pod.sql.executemany(

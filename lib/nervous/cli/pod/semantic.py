@@ -7,9 +7,23 @@ from nervous.cli.pod import open_service
 from nervous.common.errors import NervousError
 
 
+def prepare() -> str:
+    """Fetch the model and turn it on, unless this home has it off. Says how the pod will search."""
+    from pod_server import semantic_setup
+
+    try:
+        with open_service() as service:
+            if not (setting := semantic_setup.setting_of(service.pods)):
+                return "Search by meaning is off in this home. `nervous pod semantic enable` turns it on."
+            semantic_setup.enable(service.pods, None)
+    except NervousError as error:
+        return f"For now the pod searches by words alone. {error} `nervous doctor` shows when that is mended."
+    return f"Search by meaning is on, with {setting.model}."
+
+
 @click.group()
 def semantic() -> None:
-    """Search by meaning as well as by words, with a small model that runs on this machine."""
+    """Search by meaning as well as by words, with a small model that runs on this machine. It is on by default."""
 
 
 @semantic.command()
@@ -22,7 +36,7 @@ def semantic() -> None:
 def enable(model: str | None) -> None:
     """Download the model and index every pod. Run it again to repair the model or finish the index.
 
-    It needs the extra: install `nervous-system[semantic]`. Running servers use the model from their next call.
+    Running servers use the model from their next call.
     """
     from pod_server import semantic_setup
 
@@ -36,7 +50,7 @@ def enable(model: str | None) -> None:
 
 @semantic.command()
 def disable() -> None:
-    """Go back to search by words alone, and delete the model and the vectors."""
+    """Go back to search by words alone, until `enable` is run, and delete the vectors."""
     from pod_server import semantic_setup
 
     with open_service() as service:

@@ -8,8 +8,9 @@ import click
 from click.core import ParameterSource
 
 from nervous.cli.output import say, warn
-from nervous.cli.pod import checked_name, open_service
+from nervous.cli.pod import checked_name, open_service, semantic
 from nervous.common.home import Home
+from nervous.common.text import printable
 from pod_server import limits
 
 _TOOL_SETS = click.Choice(["all", "pod", "core"], case_sensitive=False)
@@ -57,13 +58,18 @@ def serve(
     for name in ("host", "port", "allow_host", "rate_limit"):
         if not http and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
+    from pod_server import semantic_setup
     from pod_server.storage import keys
     from pod_server.transports import auth, stdio
     from pod_server.transports import http as web
 
     user_id = None if user_id is None else checked_name("--pod", user_id)
     project = None if project is None else checked_name("--project", project)
-    with open_service(tools, user_id, project=project, lean=lean) as service, suppress(KeyboardInterrupt):
+    with (
+        open_service(tools, user_id, project=project, lean=lean) as service,
+        semantic_setup.kept_ready(service.pods),
+        suppress(KeyboardInterrupt),
+    ):
         with service.database.transaction() as sql:
             has_keys = any(not key.revoked_at for key in keys.listed(sql))
         if not http:
@@ -82,7 +88,11 @@ def serve(
 @_pod_option
 @_project_option
 def config(client: str, url: str | None, tools: str | None, user_id: str | None, project: str | None) -> None:
-    """Print the settings that connect CLIENT: claude-code, claude-desktop, codex, cursor, gemini-cli or vscode."""
+    """Print the settings that connect CLIENT: claude-code, claude-desktop, codex, cursor, gemini-cli or vscode.
+
+    For a local server, this also downloads the model for search by meaning (23 MB, once for each user).
+    """
+    from pod_server.semantic.files import VARIABLE
     from pod_server.transports import clients
 
     chosen = clients.find(client)
@@ -98,7 +108,10 @@ def config(client: str, url: str | None, tools: str | None, user_id: str | None,
         command += ["--tools", tool_set] if (tool_set := tools or chosen.tools) != "all" else []
         command += ["--pod", checked_name("--pod", user_id)] if user_id is not None else []
         command += ["--project", checked_name("--project", project)] if project is not None else []
-        snippet = clients.local_snippet(chosen, command, str(Home.find().root))
+        environment = {"NERVOUS_HOME": str(Home.find().root)}
+        environment |= {VARIABLE: os.environ[VARIABLE]} if VARIABLE in os.environ else {}
+        snippet = clients.local_snippet(chosen, command, environment)
+        click.echo(printable(semantic.prepare()), err=True)
     click.echo(snippet)
     then = f", and set {clients.KEY_VARIABLE} to a key from `nervous pod key add`" if url else ""
     hint = " To save the agent's tokens, start the server with --lean." if url else ""
