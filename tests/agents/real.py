@@ -2,7 +2,7 @@
 
 To use one:
 
-    agent = TelegramBot(World(sandbox)).start().wait_ready()
+    agent = TelegramBot(World(sandbox)).start().wait_ready()  # or .run_under(fleet), for `nervous run`
     message = agent.ask(Act.SILENT)  # returns once the provider has the call
     agent.answered(message)
 """
@@ -16,19 +16,18 @@ from pathlib import Path
 import yaml
 
 from tests.agents.agents import DUMMY_KEY, Terminal, configure_claude_code, configure_codex
-from tests.agents.standins.addresses import PROVIDER_URL, TELEGRAM_URL
+from tests.agents.standins.addresses import TELEGRAM_URL
 from tests.agents.standins.messages import Act, Message
 from tests.agents.world import TOOLS, installed
-from tests.support.tools import PATIENCE_S, tool, wait_for
+from tests.support.tools import NERVOUS, PATIENCE_S, tool, wait_for
 
 STOCK = Path(__file__).with_name("stock")
-OPENAI = {"OPENAI_BASE_URL": f"{PROVIDER_URL}/v1", "OPENAI_API_KEY": DUMMY_KEY}
-ANTHROPIC = {"ANTHROPIC_BASE_URL": PROVIDER_URL, "ANTHROPIC_API_KEY": DUMMY_KEY}
 
 
 class RealAgent:
     name: str
     many_chats = False  # whether one process has several calls in flight at once
+    kept_log = None  # its output, where nervous keeps that
     sends_tools = False  # with its main calls, which tells them from its side requests
 
     def __init__(self, world, name=None):
@@ -39,17 +38,37 @@ class RealAgent:
         self.log, self.port = self.home / "output", 9000 + 100 * self.number
         self.pid_note = world.folder / f"started-{self.number}"  # where `add` will not take it for a pidfile
 
+    @property
+    def openai(self):
+        return {"OPENAI_BASE_URL": f"{self.world.url}/v1", "OPENAI_API_KEY": DUMMY_KEY}
+
+    @property
+    def anthropic(self):
+        return {"ANTHROPIC_BASE_URL": self.world.url, "ANTHROPIC_API_KEY": DUMMY_KEY}
+
     def prepare(self):
         """Write its settings. Returns its variables and its command."""
         raise NotImplementedError
 
     def start(self):
+        assignments, command = self._prepared()
+        command = ["sh", "-c", 'echo $$ >"$0"; exec "$@"', self.pid_note, *command]
+        self.launch(assignments, command)
+        return self
+
+    def run_under(self, fleet, *options):
+        """Start it with `nervous run`, from a shell that has its variables."""
+        assignments, command = self._prepared()
+        self.kept_log = fleet.home.logs / f"{self.name}.log"
+        run = [NERVOUS, "run", "--name", self.name, "--json", *options, "--", *command]
+        self.entry = json.loads(self.sandbox.run("env", "-C", self.home, *assignments, *run))["entry"]
+        return self
+
+    def _prepared(self):
         variables, command = self.prepare()
         self.sandbox.hand_over(self.home)
-        command = ["sh", "-c", 'echo $$ >"$0"; exec "$@"', self.pid_note, *command]
         trust = dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), self.world.ca)
-        self.launch([f"{name}={value}" for name, value in ({"HOME": self.home} | trust | variables).items()], command)
-        return self
+        return [f"{name}={value}" for name, value in ({"HOME": self.home} | trust | variables).items()], command
 
     def launch(self, assignments, command):
         self.sandbox.start("env", "-C", self.home, *assignments, *command, log=self.log)
@@ -65,7 +84,7 @@ class RealAgent:
         return int(self.pid_note.read_text())
 
     def output(self):
-        return self.log.read_text(errors="replace") if self.log.exists() else ""
+        return "".join(log.read_text(errors="replace") for log in (self.kept_log, self.log) if log and log.exists())
 
     def story(self):
         return self.output()[-3000:]
@@ -80,8 +99,12 @@ class RealAgent:
         wait_for(lambda: self.world.calls(message), lambda: f"{self.name} to call the model:\n{self.story()}")
         return message
 
+    def replies(self):
+        """All that its users have been sent."""
+        return self.output()
+
     def answered(self, message):
-        return message.answer in self.output()
+        return message.answer in self.replies()
 
     def wait_answered(self, message):
         wait_for(lambda: self.answered(message), lambda: f"{self.name} to answer {message}:\n{self.story()}")
@@ -101,9 +124,9 @@ class OnTelegram(RealAgent):
     def deliver(self, text, chat):
         self.world.tell_bot(self.token, self.CHATS[chat - 1], text)
 
-    def answered(self, message):
-        texts = (request["text"].replace("\\", "") for request in self.world.bot_requests(self.token))  # MarkdownV2
-        return any(message.answer in text for text in texts)
+    def replies(self):
+        texts = (request["text"] for request in self.world.bot_requests(self.token))
+        return "\n".join(texts).replace("\\", "")  # MarkdownV2
 
 
 class OnHttp(RealAgent):
@@ -141,30 +164,51 @@ class TelegramBot(OnTelegram):
     name = "telegram-bot"
 
     def prepare(self):
-        variables = OPENAI | {"TELEGRAM_BOT_TOKEN": self.token, "TELEGRAM_API": TELEGRAM_URL}
+        variables = self.openai | {"TELEGRAM_BOT_TOKEN": self.token, "TELEGRAM_API": TELEGRAM_URL}
         return variables, [installed("stock/bin/python"), STOCK / "telegram_bot.py"]
 
 
 class FastApi(OnHttp):
-    name = "fastapi"
+    name, app = "fastapi", "web_app:app"
 
     def prepare(self):
-        return OPENAI, [installed("stock/bin/uvicorn"), "--app-dir", STOCK, "--port", str(self.port), "web_app:app"]
+        return self.openai, [installed("stock/bin/uvicorn"), "--app-dir", STOCK, "--port", str(self.port), self.app]
+
+
+class LangGraph(FastApi):
+    name, app = "langgraph", "graph_app:app"
+
+
+class AgentsSdk(FastApi):
+    name, app = "agents-sdk", "runner_app:app"
+
+    def prepare(self):
+        variables, command = super().prepare()
+        return variables | {"OPENAI_AGENTS_DISABLE_TRACING": "1"}, command
 
 
 class Aiohttp(OnHttp):
     name = "aiohttp"
 
     def prepare(self):
-        return OPENAI, [installed("stock/bin/python"), STOCK / "aiohttp_app.py", str(self.port)]
+        return self.openai, [installed("stock/bin/python"), STOCK / "aiohttp_app.py", str(self.port)]
 
 
 class NodeAgent(OnHttp):
     name = "node-agent"
 
     def prepare(self):
-        variables = OPENAI | {"NODE_PATH": TOOLS / "node/node_modules"}
+        variables = self.openai | {"NODE_PATH": TOOLS / "node/node_modules"}
         return variables, [installed("node/node_modules/.bin/node"), STOCK / "node_agent.cjs", str(self.port)]
+
+
+class VercelAi(OnHttp):
+    name = "vercel-ai"
+
+    def prepare(self):
+        variables = self.anthropic | {"ANTHROPIC_BASE_URL": f"{self.world.url}/v1"}
+        variables["NODE_PATH"] = TOOLS / "node/node_modules"
+        return variables, [installed("node/node_modules/.bin/node"), STOCK / "vercel_agent.cjs", str(self.port)]
 
 
 class SdkLoop(RealAgent):
@@ -172,7 +216,7 @@ class SdkLoop(RealAgent):
 
     def prepare(self):
         os.mkfifo(self.home / "questions")
-        return ANTHROPIC, [installed("stock/bin/python"), STOCK / "sdk_loop.py", self.home / "questions"]
+        return self.anthropic, [installed("stock/bin/python"), STOCK / "sdk_loop.py", self.home / "questions"]
 
     def ready(self):
         return "ready" in self.output()
@@ -186,7 +230,7 @@ class Rq(RealAgent):
 
     def prepare(self):
         worker = [installed("stock/bin/rq"), "worker", "--url", self.world.redis_url, "--path", STOCK, self.name]
-        return OPENAI, worker
+        return self.openai, worker
 
     def ready(self):
         return "Listening on" in self.output()
@@ -204,7 +248,7 @@ class Celery(RealAgent):
 
     def prepare(self):
         worker = ["worker", "--concurrency=2", "--loglevel=INFO", "--queues", self.name, "--hostname", self.name]
-        return ANTHROPIC | {"PYTHONPATH": STOCK}, self.celery("--app", "celery_tasks", *worker)
+        return self.anthropic | {"PYTHONPATH": STOCK}, self.celery("--app", "celery_tasks", *worker)
 
     def ready(self):
         return " ready." in self.output()
@@ -215,19 +259,61 @@ class Celery(RealAgent):
         )
 
 
+class Headless(SdkLoop):
+    """A command-line agent with no terminal. It is run once for each line of a named pipe."""
+
+    sends_tools = True
+
+    def prepare(self):
+        os.mkfifo(self.home / "questions")
+        variables, command = self.prepare_run()
+        loop = 'echo ready; while read -r question <questions; do "$@" "$question" </dev/null; done'
+        return variables, ["sh", "-c", loop, "-", *command]
+
+
+class HeadlessClaude(Headless):
+    name = "claude"
+
+    def prepare_run(self):
+        variables, command = ClaudeCode.prepare(self)
+        return variables, [*command, "--allowedTools", "Bash", "-p"]
+
+
+class HeadlessCodex(Headless):
+    name = "codex"
+
+    def prepare_run(self):
+        variables, command = Codex.prepare(self)
+        return variables, [*command, "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"]
+
+
+class GeminiCli(Headless):
+    name = "gemini"
+
+    def prepare_run(self):
+        (self.home / ".gemini").mkdir()
+        settings = {"security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}}}
+        settings |= {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+        (self.home / ".gemini/settings.json").write_text(json.dumps(settings))
+        program = Path(installed("node/node_modules/.bin/gemini"))
+        variables = {"GOOGLE_GEMINI_BASE_URL": self.world.url, "GEMINI_API_KEY": DUMMY_KEY}
+        variables["PATH"] = f"{program.parent}:/usr/bin:/bin"
+        return variables, [program, "--model", "gemini-2.5-flash", "--yolo", "-p"]
+
+
 class ClaudeCode(InTerminal):
     name, prompt = "claude", "for shortcuts"
 
     def prepare(self):
         configure_claude_code(self.home, self.home, self.home)
-        return ANTHROPIC | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}, [tool("claude")]
+        return self.anthropic | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}, [tool("claude")]
 
 
 class Codex(InTerminal):
     name, prompt = "codex", "stand-in"
 
     def prepare(self):
-        configure_codex(self.home, self.home, PROVIDER_URL)
+        configure_codex(self.home, self.home, self.world.url)
         return {"STAND_IN_KEY": DUMMY_KEY}, [tool("codex")]
 
 
@@ -235,7 +321,7 @@ class Hermes(OnTelegram):
     name, sends_tools = "hermes", True
 
     def prepare(self):
-        model = {"provider": "custom", "default": "stand-in", "base_url": f"{PROVIDER_URL}/v1", "api_key": DUMMY_KEY}
+        model = {"provider": "custom", "default": "stand-in", "base_url": f"{self.world.url}/v1", "api_key": DUMMY_KEY}
         settings = {
             "model": model | {"context_length": 200_000},
             "security": {"allow_lazy_installs": False},  # or it runs pip during its first turn
@@ -253,14 +339,18 @@ class OpenClaw(OnTelegram):
 
     def ready(self):
         """On a loaded host, a timer of its own can end its first start. It is then set up afresh."""
-        if "lease heartbeat did not become ready" in self.output() and not self.sandbox.running([self.pid]):
+        if (
+            "lease heartbeat did not become ready" in self.output()
+            and not self.kept_log
+            and not self.sandbox.running([self.pid])
+        ):
             shutil.rmtree(self.home)
             self.home.mkdir()
             self.start()
         return super().ready()
 
     def prepare(self):
-        provider = {"baseUrl": f"{PROVIDER_URL}/v1", "apiKey": DUMMY_KEY, "api": "openai-completions"}
+        provider = {"baseUrl": f"{self.world.url}/v1", "apiKey": DUMMY_KEY, "api": "openai-completions"}
         provider["request"] = {"allowPrivateNetwork": True}  # its setting for a self-hosted model
         provider["models"] = [{"id": "stand-in", "name": "stand-in", "contextWindow": 200_000, "maxTokens": 8192}]
         telegram = {"botToken": self.token, "apiRoot": TELEGRAM_URL, "dmPolicy": "allowlist", "allowFrom": self.CHATS}
@@ -278,6 +368,9 @@ class OpenClaw(OnTelegram):
 
 
 AGENTS = (TelegramBot, FastApi, SdkLoop, Rq, Celery, NodeAgent, ClaudeCode, Codex, Hermes, OpenClaw)
+# For `nervous run`, which gives no terminal.
+UNATTENDED = (TelegramBot, FastApi, SdkLoop, Rq, Celery, NodeAgent, HeadlessClaude, HeadlessCodex, Hermes, OpenClaw)
+UNATTENDED += (LangGraph, AgentsSdk, VercelAi, GeminiCli)
 
 
 def side_by_side(action, things):

@@ -1,4 +1,4 @@
-"""A real agent under a real supervisor, set up as a user would: `nervous add`, and `nervous arm`."""
+"""A real agent under a real supervisor, set up as a user would: `nervous add` or `nervous run`, and `nervous arm`."""
 
 import json
 import re
@@ -24,8 +24,11 @@ class Watched:
     def __init__(self, fleet, agent, freeze_after_s=FREEZE_AFTER_S, pings_after_s=PINGS_AFTER_S, options=()):
         self.fleet, self.agent, self.name, self.world = fleet, agent, agent.name, agent.world
         deadlines = ["--freeze-after", f"{freeze_after_s}s", "--pings-after", f"{pings_after_s}s"]
-        fleet.run("add", "--pid", agent.pid, "--name", self.name, *options, *(deadlines if freeze_after_s else []))
+        self.enrol(*options, *(deadlines if freeze_after_s else []))
         self.first = self.until(lambda: self.status and self.status.memory.reading.instance, "its first reading")
+
+    def enrol(self, *options):
+        self.fleet.run("add", "--pid", self.agent.pid, "--name", self.name, *options)
 
     @property
     def status(self):
@@ -95,4 +98,19 @@ class Watched:
     def check_same_process(self):
         self.check(not self.log(*KILLS), "it was killed")
         self.check(self.status.memory.reading.instance == self.first, "it is another process")
-        self.check(self.agent.sandbox.running([self.agent.pid]), "its first process has ended")
+        self.check(self.agent.sandbox.running([self.first.pid]), "its first process has ended")
+
+
+class Kept(Watched):
+    """An agent that `nervous run` starts."""
+
+    def enrol(self, *options):
+        self.agent.run_under(self.fleet, *options).wait_ready()
+
+    @property
+    def relayed(self):
+        return "relay" in self.agent.entry
+
+    def calls(self, since):
+        printed = self.fleet.run("calls", self.name, "--json").stdout.splitlines()
+        return [call for call in map(json.loads, printed) if time_of(call) >= since]

@@ -24,6 +24,7 @@ class World(Control):
         self.sandbox = sandbox
         self.folder.mkdir()
         self.ca, self.numbers = self.folder / "ca.pem", itertools.count(1)
+        self.url = addresses.PROVIDER_URL  # what agents are given; a benchmark may put a gateway here
         hosts = self.folder / "hosts"
         hosts.write_text(f"127.0.0.1 localhost\n{addresses.PROVIDER_ADDRESS} {addresses.PROVIDER_HOST}\n")
         sandbox.run("mount", "--bind", hosts, "/etc/hosts")  # in the sandbox's own mount namespace
