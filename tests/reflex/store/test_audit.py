@@ -4,11 +4,14 @@ import json
 import sqlite3
 import subprocess
 import sys
+import zlib
 from contextlib import closing
 
 import pytest
 
-from nervous.reflex.store import audit
+from nervous.reflex.paging import page
+from nervous.reflex.paging.page import Page
+from nervous.reflex.store import audit, chain, incidents, packing
 from nervous.reflex.store.database import Store
 
 SECRET = "tell-no-one-42"
@@ -106,3 +109,56 @@ def test_a_newer_format_is_refused_and_left_alone(logged):
     for command in ("log", "status", "tick", "init"):
         assert "Upgrade nervous" in logged.run(command, check=False).stderr
     assert logged.home.database.read_bytes() == before
+
+
+@pytest.fixture
+def with_incident(fleet):
+    fleet.edit("bot", start="sleep 999")
+    taken = {"cause": "a socket", "fingerprint": "f", "state": "FROZEN", "reason": "silent", "waiting": []}
+    with Store.open(fleet.home) as store:
+        audit.append(store, "incident", "bot", 1, {"state": "FROZEN", "reason": "silent"})
+        audit.append(store, "snapshot", "bot", 1, {"snapshot": taken})
+        audit.append(store, "would_restart", "bot", 1)
+    fleet.run("audit", "verify")
+    return fleet
+
+
+@pytest.mark.parametrize(
+    ("sql", "said"),
+    [
+        ("UPDATE incidents SET cause = 'nothing', review = 'right'", "differs from the log in its cause, review"),
+        ("DELETE FROM incidents", "incident 1 is missing from its table"),
+        ("UPDATE incidents SET id = 2, review = 'right'", "incident 2 is missing from the log"),
+    ],
+)
+def test_a_changed_incident_is_caught_stops_arming_and_is_restored_from_the_log(with_incident, sql, said):
+    for _ in range(2):
+        tamper(with_incident, sql)
+        assert said in with_incident.run("audit", "verify", check=False).stderr
+        assert "nervous audit verify" in with_incident.run("arm", "bot", "--yes", check=False).stderr
+        with_incident.run("audit", "accept", "--why", "a test")
+    with Store.read(with_incident.home) as store:
+        assert chain.verify(store).intact
+        assert [(each.id, each.cause, each.needs_review) for each in incidents.find(store)] == [(1, "a socket", True)]
+
+
+def test_redaction_reaches_every_kind_of_entry_and_the_readings_and_hides_no_later_edit(fleet):
+    fleet.edit("bot", match="^no-such-program$", job=True, pending_command="sh -c 'cat said >&2; exit 1'")
+    (fleet.home.root / "said").write_text(f"it broke on {SECRET}")
+    for interval in ("5s", "6s"):  # new rules pack the readings so far
+        fleet.edit("bot", freeze_after=interval)
+        fleet.run("tick")
+    (fleet.home.root / "said").unlink()
+    with Store.open(fleet.home) as store:
+        audit.append(store, "incident", "bot", 9, {"state": "UNKNOWN", "reason": f'"{SECRET}"'})
+        page.log(store, Page("unknown", "A title", SECRET, "nothing").as_json(), queue=True)
+        packed = "SELECT changes FROM blocks WHERE changes IS NOT NULL"
+        assert any(SECRET.encode() in zlib.decompress(blob) for (blob,) in store.execute(packed))
+    fleet.run("audit", "redact", given=SECRET)
+    with Store.read(fleet.home) as store:
+        assert not any(SECRET in repr(packing.unpack_changes(blob)) for (blob,) in store.execute(packed))
+    assert not [path for path in fleet.home.root.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
+    fleet.run("tick")
+    fleet.run("audit", "verify")
+    tamper(fleet, "UPDATE audit SET data = replace(data, 'redacted', 'edited') WHERE kind = 'page'")
+    assert "does not match its hash" in fleet.run("audit", "verify", check=False).stderr

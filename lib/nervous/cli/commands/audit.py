@@ -2,9 +2,11 @@ import sys
 
 import click
 
+from nervous.cli.commands._shared import running_fleet
 from nervous.cli.output import json_option, print_json, say, warn
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
+from nervous.common.text import one_line
 from nervous.operate.control import person
 from nervous.reflex.store import chain
 from nervous.reflex.store.database import Store
@@ -21,9 +23,9 @@ def command() -> None:
 @command.command()
 @json_option
 def verify(as_json: bool) -> None:
-    """Check that no entry has been edited, removed or cut from the end.
+    """Check that no entry has been edited, removed or cut from the end, and that each incident is as the log has it.
 
-    Exits with 1 if one has.
+    Exits with 1 if not.
     """
     with Store.read(Home.existing()) as store:
         verdict = chain.verify(store)
@@ -45,7 +47,10 @@ def verify(as_json: bool) -> None:
 @command.command()
 @click.option("--why", required=True, help="What happened. It goes in the log.")
 def accept(why: str) -> None:
-    """Acknowledge the breaks in the chain, so that the next one stands out."""
+    """Acknowledge the breaks in the chain, so that the next one stands out.
+
+    If the log itself is whole, an incident that differs from it is restored from it.
+    """
     with Store.open(Home.existing()) as store:
         accepted = chain.accept(store, why, person.name())
     say(f"Accepted: {'; '.join(accepted)}." if accepted else "The audit log is intact: there is nothing to accept.")
@@ -53,7 +58,7 @@ def accept(why: str) -> None:
 
 @command.command()
 def redact() -> None:
-    """Take a secret out of every snapshot that holds it.
+    """Take a secret out of every entry, snapshot, reading and waiting page that holds it.
 
     The secret is asked for, or read from standard input, so that it stays out of the shell's history.
     """
@@ -64,5 +69,12 @@ def redact() -> None:
             f"Give a secret of {SHORTEST_SECRET} characters or more: a shorter one would match too much."
         )
     with Store.open(home) as store:
-        changed = chain.redact(store, secret, person.name())
-    say(f"Redacted the snapshots of entries {', '.join(map(str, changed))}." if changed else "No snapshot holds it.")
+        if any(secret in name for name in running_fleet(home).daemons):
+            raise NervousError("That is a part of a daemon's name, which the records cannot do without.")
+        entries, others = chain.redact(store, secret, person.name())
+    if not (entries or others):
+        say("Nothing in the database holds it.")
+        return
+    listed = f"entries {one_line(', '.join(map(str, entries)), 400)}" if entries else "no entry"
+    say(f"Redacted {listed}, and {others} other records.")
+    say("Change the secret too. Pages that were sent, backups and the daemons' own logs are as they were.")

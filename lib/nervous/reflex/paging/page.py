@@ -10,6 +10,12 @@ from nervous.common.times import format_time
 from nervous.reflex.store import audit, outbox
 from nervous.reflex.store.database import Store
 
+NO_ALARM = ("test", "report")  # topics
+# A daemon that is well again after a failed restart is no longer any of these, either.
+_ENDED_WITH = {"restart_failed": ("dead", "frozen", "overdue", "still_down", "halted")}
+_PAGES_LOOKED_BACK = 1000
+_MOST_ENDED = 20  # each takes a request, and all must fit in the pager's timeout
+
 
 class Page(NamedTuple):
     topic: str  # a state in lower case, or what happened: halted, restart_failed, settings...
@@ -36,6 +42,7 @@ class Page(NamedTuple):
             "next": printable(self.next_command),
             **{key: getattr(self, key) for key in ("daemon", "incident", "state", "cause", "fingerprint", "resolves")},
             "daemons": list(self.daemons),
+            "ends": [],
         }
         return scrub(fields)
 
@@ -47,4 +54,20 @@ def log(store: Store, body: dict[str, Any], *, queue: bool) -> None:
     with store.transaction():
         seq = audit.append(store, "page", body["daemon"], body["incident"], data)
         if queue:
-            outbox.add(store, seq, body)
+            outbox.add(store, seq, body | {"ends": _ended_by_the_last(store) if body.get("resolves") else []})
+
+
+def _ended_by_the_last(store: Store) -> list[str]:
+    """The ids of the pages that the last one ends. A page about several daemons ends when all of them are well."""
+    standing: dict[str, tuple[str, set[str | None]]] = {}
+    ended: list[str] = []
+    for entry in reversed(list(audit.entries(store, kinds=["page"], newest_first=True, limit=_PAGES_LOOKED_BACK))):
+        daemons = set(entry.data.get("daemons") or [entry.daemon])
+        if resolves := entry.data.get("resolves"):
+            for topic, unwell in standing.values():
+                unwell -= daemons if topic == resolves or topic in _ENDED_WITH.get(resolves, ()) else set()
+            ended = [page_id for page_id, (_, unwell) in standing.items() if not unwell]
+            standing = {page_id: each for page_id, each in standing.items() if each[1]}
+        elif "id" in entry.data:
+            standing[entry.data["id"]] = entry.data.get("topic", ""), daemons
+    return ended[-_MOST_ENDED:]

@@ -5,10 +5,13 @@ import importlib
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from nervous.common import commands
+from nervous.common.files import write_atomically
+from nervous.common.home import Home
 from nervous.common.redact import redact
 from nervous.common.text import one_line, printable
 from nervous.reflex.config import secrets
@@ -26,7 +29,7 @@ def name_of(pager: Pager) -> str:
     if pager.kind != "command":
         return f"{pager.kind} {one_line(pager.target.partition('://')[0], 20)}://…"
     program = next((word for word in pager.target.split() if "=" not in word), "…")
-    return f"command {one_line(program, 80)}"
+    return f"command {one_line(redact(program), 80)}"
 
 
 def home_label(root: Path) -> str:
@@ -52,7 +55,28 @@ def send(pager: Pager, body: dict[str, Any]) -> str | None:
         failure = _send(pager, body)
     except Exception as error:  # one page that cannot be sent must not stop the others
         failure = f"could not be sent the page: {one_line(repr(error))}"
-    return failure and redact(failure, secrets.of_pager(pager))
+    failure = failure and redact(failure, secrets.of_pager(pager))
+    with suppress(OSError):
+        if failure:
+            write_atomically(_failure_path(pager), failure.encode(errors="replace"), durable=False)
+        else:
+            forget(pager)
+    return failure
+
+
+def last_failure(pager: Pager) -> str | None:
+    """Why it did not take the last page that it was sent, by whatever command. None if it did."""
+    with suppress(OSError):
+        return _failure_path(pager).read_text(errors="replace")
+    return None
+
+
+def forget(pager: Pager) -> None:
+    _failure_path(pager).unlink(missing_ok=True)
+
+
+def _failure_path(pager: Pager) -> Path:
+    return Home(pager.folder).run / f"pager-{key_of(pager)}.failure"
 
 
 def _send(pager: Pager, body: dict[str, Any]) -> str | None:

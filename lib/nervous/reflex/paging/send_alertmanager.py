@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from nervous.common.times import format_time
 from nervous.reflex.paging import sender, web
+from nervous.reflex.paging.page import NO_ALARM
 from nervous.reflex.paging.sender import Job
 
 _ENDPOINT = "/api/v2/alerts"
@@ -31,7 +32,7 @@ ALERT_NAMES = {
     "still_down": "NervousDaemonStillDown",
     "work_lost": "NervousWorkLost",
 }
-_WARNINGS = ("cut", "spared")
+_SEVERITIES = {"cut": "warning", "spared": "warning", "report": "info"}
 
 
 def alerts(job: Job, starts_at: str, ends_at: str) -> list[dict[str, Any]]:
@@ -41,11 +42,11 @@ def alerts(job: Job, starts_at: str, ends_at: str) -> list[dict[str, Any]]:
     topic = resolves or page["topic"]
     labels = {
         "alertname": ALERT_NAMES.get(topic, "NervousPage"),
-        "severity": "warning" if topic in _WARNINGS else "critical",
+        "severity": _SEVERITIES.get(topic, "critical"),
         "host": page["host"],
         "home": job.home,
         "topic": None if topic in ALERT_NAMES else topic,
-        "page": page["id"] if topic == "test" else None,  # so that a second test is not swallowed as a repeat
+        "page": page["id"] if topic in NO_ALARM else None,  # so that a second is not swallowed as a repeat
     }
     annotations = {"summary": page["title"], "description": page["body"]}
     annotations |= {key: page[key] for key in ("time", "next", "incident", "cause", "fingerprint")}

@@ -3,19 +3,16 @@
 Run as a module, it fetches the URL on its standard input, which is how `heartbeat_url` is pinged.
 """
 
-import base64
-import http.client
 import re
+import ssl
 import sys
-import urllib.error
-import urllib.request
-from typing import Any, NamedTuple
-from urllib.parse import quote, unquote, urlsplit, urlunsplit
+from typing import NamedTuple
+
+import requests
 
 from nervous import __version__
 from nervous.common.text import one_line
 
-_LEFT_AS_WRITTEN = "%/:=&?~+!$,;'@()*[]"
 # Refusals that come with the status 200: from Slack's API and older Uptime Kuma, and from Healthchecks.
 REFUSAL = re.compile(r'"ok"\s*:\s*false|^OK \((?:not found|rate limited)\)')
 
@@ -33,42 +30,50 @@ class Request(NamedTuple):
 
 def request_to(url: str, json_body: str | None = None) -> Request:
     """A GET, or with a body a POST. A user and password in the URL go as basic authentication."""
-    parts, headers = urlsplit(url), {"User-Agent": f"nervous/{__version__}"}
-    if parts.username is not None:
-        pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
-    if json_body is not None:
-        headers["Content-Type"] = "application/json"
-    path, query = quote(parts.path, _LEFT_AS_WRITTEN), quote(parts.query, _LEFT_AS_WRITTEN)
-    plain = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, query, ""))
-    return Request("GET" if json_body is None else "POST", plain, headers, json_body)
+    headers = {"User-Agent": f"nervous/{__version__}", **({"Content-Type": "application/json"} if json_body else {})}
+    try:
+        return request_of(requests.Request("POST" if json_body else "GET", url, headers, data=json_body).prepare())
+    except ValueError:
+        raise Refused("the URL is not valid") from None
+
+
+def request_of(prepared: requests.PreparedRequest) -> Request:
+    headers = {
+        name: value.decode() if isinstance(value, bytes) else value
+        for name, value in prepared.headers.items()
+        if name.lower() not in ("content-length", "accept-encoding", "connection")
+    }
+    body = prepared.body.decode() if isinstance(prepared.body, bytes) else prepared.body
+    return Request(str(prepared.method), str(prepared.url), headers, body if isinstance(body, str) else None)
 
 
 def send(request: Request, timeout_s: float | None = None) -> None:
-    body = None if request.body is None else request.body.encode()
     try:
-        ready = urllib.request.Request(request.url, body, method=request.method)
-        for name, value in request.headers.items():
-            add = ready.add_unredirected_header if name == "Authorization" else ready.add_header
-            add(name, value)
-        with urllib.request.build_opener(_OnlyGetIsRedirected).open(ready, timeout=timeout_s) as response:
-            answer = response.read(4096).decode(errors="replace")
-    except urllib.error.HTTPError as error:
-        raise Refused(f"the server answered {error.code} {error.reason}") from None
-    except OSError as error:
-        reason = getattr(error, "reason", error)
-        raise Refused(f"the server could not be reached: {getattr(reason, 'strerror', None) or reason}") from None
-    except (ValueError, http.client.HTTPException) as error:
-        raise Refused(f"the URL is not valid, or the server does not speak HTTP ({type(error).__name__})") from None
+        with requests.request(
+            request.method,
+            request.url,
+            headers=request.headers,
+            data=request.body and request.body.encode(),
+            timeout=timeout_s,
+            stream=True,
+            # A redirected POST becomes a GET, and a login page would then pass for a delivery.
+            allow_redirects=request.method == "GET",
+            verify=ssl.get_default_verify_paths().cafile or True,  # the host's own authorities, as curl has them
+        ) as response:
+            answer = next(response.iter_content(4096), b"").decode(errors="replace")
+    except requests.RequestException as error:
+        raise Refused(f"the server could not be reached: {_first_cause(error)}") from None
+    if response.status_code >= 300:
+        raise Refused(f"the server answered {response.status_code} {response.reason}")
     if REFUSAL.search(answer):
         raise Refused(f"the server answered `{one_line(answer, 100)}`")
 
 
-class _OnlyGetIsRedirected(urllib.request.HTTPRedirectHandler):
-    """A redirected POST becomes a GET, and a login page would then pass for a delivery."""
-
-    def redirect_request(self, req: urllib.request.Request, *rest: Any, **named: Any) -> urllib.request.Request | None:
-        return super().redirect_request(req, *rest, **named) if req.get_method() == "GET" else None
+def _first_cause(error: BaseException) -> str:
+    """The errors that wrap it quote the URL."""
+    while error.__context__ is not None:
+        error = error.__context__
+    return getattr(error, "strerror", None) or type(error).__name__
 
 
 if __name__ == "__main__":
