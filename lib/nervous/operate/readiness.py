@@ -1,15 +1,21 @@
 """A daemon's record in shadow mode, and what stands in the way of arming it. `arm`, `status` and the site read this."""
 
+import functools
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from nervous.common.errors import NervousError
+from nervous.common.redact import redact_prose
 from nervous.common.times import format_duration
 from nervous.reflex.config.fleet import Fleet
+from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core import next_steps
+from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import Policy, Remedy, State
-from nervous.reflex.store import controls, incidents
+from nervous.reflex.core.reading import Reading
+from nervous.reflex.paging import pagers
+from nervous.reflex.store import calls, chain, codec, controls, incidents
 from nervous.reflex.store.attention import Obstacle
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.history import History
@@ -23,6 +29,8 @@ class Record(NamedTuple):
     by_state_s: dict[State, float]
     longest_silence_s: float
     verdicts: list[Incident]  # oldest first: those that wait for a review, and those that have one
+    relayed: calls.Totals
+    reading: Reading | None  # the latest
 
     @property
     def observed_s(self) -> float:
@@ -36,17 +44,30 @@ def observed_s(by_state_s: Mapping[State, float]) -> float:
 
 def shadow_record(store: Store, name: str) -> Record:
     with store.view():
-        summary, verdicts = History(store).summary(name), _verdicts(store, name)
-    return Record(summary.observed_s, max((each.longest_silence_s for each in summary.slices), default=0), verdicts)
+        summary = History(store).summary(name)
+        stored = store.value("SELECT memory FROM daemons WHERE name = ?", (name,))
+        memory = codec.loads(Memory, stored or "{}")
+        return Record(
+            summary.observed_s,
+            max((each.longest_silence_s for each in summary.slices), default=0),
+            _verdicts(store, name),
+            calls.totals(store).get(name, calls.Totals()),
+            memory.reading if memory.state else None,
+        )
 
 
-def obstacles(store: Store, fleet: Fleet, name: str) -> list[Obstacle]:
-    """Every reason for which `nervous arm` would refuse, each with its fix."""
+def obstacles(
+    store: Store, fleet: Fleet, name: str, *, skip_soak: bool = False, tests_pagers: bool = False
+) -> list[Obstacle]:
+    """Every reason for which `nervous arm` would refuse, each with its fix.
+
+    `arm` gives `tests_pagers`, since its own test page shows whether a pager that has failed works now.
+    """
     policy, found = fleet.daemon(name).policy, []
     if policy.remedy is Remedy.NONE and not policy.cuts:
-        found.append(Obstacle("It has no way to be brought back. Add `start` or `restart` to its entry in fleet.yaml."))
+        found.append(Obstacle(f"It has no way to be brought back. Give it one: `nervous set {name} start=COMMAND`."))
     with store.view():
-        if soak := _unserved_soak(store, fleet, name):
+        if not skip_soak and (soak := _unserved_soak(store, fleet, name)):
             found.append(soak)
         for incident in _verdicts(store, name):
             if incident.needs_review:
@@ -54,8 +75,28 @@ def obstacles(store: Store, fleet: Fleet, name: str) -> list[Obstacle]:
             elif incident.review == "wrong" and (mistake := _uncorrected(store, policy, incident)):
                 found.append(mistake)
     if not fleet.pagers:
-        found.append(Obstacle("No one would hear of a restart. Add a pager under `notify` in fleet.yaml."))
-    return found
+        found.append(Obstacle("No one would hear of a restart. Add a pager: `nervous notify add URL`."))
+    for pager in () if tests_pagers else fleet.pagers:
+        if failure := pagers.last_failure(pager):
+            text = f"The pager ({pagers.name_of(pager)}) {failure}. Repair it, and `nervous doctor` tries it again."
+            found.append(Obstacle(text))
+    return found or list(_of_the_home(store))  # last, since these take longest to check
+
+
+@functools.lru_cache(maxsize=1)  # they are the same for each daemon
+def _checked(store: Store, _version: object) -> tuple[Obstacle, ...]:
+    try:
+        load_fleet(store.home)
+    except NervousError as mistake:
+        return (Obstacle(f"The settings have a mistake. {redact_prose(str(mistake))}"),)
+    if problems := chain.check_recent(store).verdict.problems:
+        return (Obstacle(f"Its record cannot be trusted: {problems[0]}. See `nervous audit verify`."),)
+    return ()
+
+
+def _of_the_home(store: Store) -> tuple[Obstacle, ...]:
+    files = [path.stat().st_ctime_ns for path in (store.home.fleet, store.home.rulebook) if path.exists()]
+    return _checked(store, (store.value("PRAGMA data_version"), store.connection.total_changes, *files))
 
 
 def _verdicts(store: Store, name: str) -> list[Incident]:
@@ -72,7 +113,7 @@ def _unserved_soak(store: Store, fleet: Fleet, name: str) -> Obstacle | None:
             return None
     return Obstacle(
         f"The soak is not served: {format_duration(seen_s)} observed, of {format_duration(fleet.soak_s)}."
-        " Leave `nervous watch` or the timer running."
+        f" Leave `nervous watch` or the timer running, or skip it with `nervous arm {name} --now`."
     )
 
 

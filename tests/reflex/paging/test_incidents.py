@@ -2,6 +2,7 @@
 
 import json
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import pytest
 import requests
@@ -72,9 +73,9 @@ def test_a_key_in_the_url_is_kept(send):
 @pytest.mark.parametrize(
     "url",
     [
-        *(f"{scheme}://{KEY}" for scheme in ("firehydrant", "ilert", "pagertree", "signl4", "squadcast")),
-        *(f"goalert://localhost/{KEY}", f"incidentio://{KEY}/{KEY}", f"opsimate://{KEY}@localhost"),
-        f"splunk://team@{KEY}",
+        *(f"{scheme}://{KEY}" for scheme in ("firehydrant", "ilert", "signl4", "squadcast")),
+        *(f"goalert://localhost/{UUID(KEY)}", f"incidentio://{KEY}/{KEY}", f"opsimate://{KEY}@localhost"),
+        *(f"splunk://team@{KEY}", "pagertree://int_a1b2c3d4"),
     ],
 )
 def test_other_services_are_told_to_end_the_same_incident(send, url):

@@ -1,6 +1,6 @@
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -8,7 +8,6 @@ from nervous.cli.commands._shared import chosen, complete_name, reflex_home
 from nervous.cli.commands.incident import print_incidents
 from nervous.cli.output import say, warn
 from nervous.common.errors import NervousError
-from nervous.common.home import Home
 from nervous.common.text import one_line
 from nervous.common.times import format_duration
 from nervous.operate import readiness
@@ -19,7 +18,7 @@ from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.policy import Policy, Remedy
 from nervous.reflex.paging import page, pagers
 from nervous.reflex.paging.page import Page
-from nervous.reflex.store import controls
+from nervous.reflex.store import chain, controls
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor import run
 
@@ -27,8 +26,9 @@ from nervous.reflex.supervisor import run
 @click.command("arm")
 @click.argument("name", nargs=-1, required=True, metavar="NAME...", shell_complete=complete_name)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask. Every check is still made.")
-def command(name: Sequence[str], yes: bool) -> None:
-    """Let the reflex act on these daemons: cut a hung call, and restart them.
+@click.option("--now", is_flag=True, help="Skip the soak of these daemons, and nothing else. The log records it.")
+def command(name: Sequence[str], yes: bool, now: bool) -> None:
+    """Let the reflex act on these daemons: send a stalled call again, cut a hung one, and restart them.
 
     It shows each one's shadow record. The soak must be served, and each shadow verdict reviewed; if any daemon is not
     ready, none is armed. It then proves the kill switch on a throwaway process and sends one test page.
@@ -37,16 +37,13 @@ def command(name: Sequence[str], yes: bool) -> None:
     """
     home = reflex_home()
     fleet = load_fleet(home)
-    _arm(home, fleet, chosen(fleet, name), yes=yes)
-
-
-def _arm(home: Home, fleet: Fleet, names: Sequence[str], *, yes: bool) -> None:
+    names = chosen(fleet, name)
     with Store.open(home) as store:
         person.require(home, fleet, store, "arm")
-        records = {name: readiness.shadow_record(store, name) for name in names}
-        for name, record in records.items():
-            _show(fleet, name, record)
-        _require_ready(store, fleet, names)
+        records = {each: readiness.shadow_record(store, each) for each in names}
+        for each, record in records.items():
+            _show(fleet, each, record)
+        _require_ready(store, fleet, names, skip_soak=now)
         if not yes and not sys.stdin.isatty():
             raise NervousError("Arming must be confirmed. Run this on a terminal, or give --yes.")
         proofs.prove_kill_switch(home)
@@ -55,27 +52,43 @@ def _arm(home: Home, fleet: Fleet, names: Sequence[str], *, yes: bool) -> None:
         if not yes:
             click.confirm(f"Arm {', '.join(names)}?", abort=True)
         with store.transaction():
-            for name, record in records.items():
-                facts = {"by": person.name(), "soak_s": fleet.soak_s, "observed_s": round(record.observed_s, 1)}
-                reviewed = [each.id for each in record.verdicts]
-                controls.arm(store, name, arming.digest(fleet, name), {**facts, "reviewed": reviewed})
+            for each, record in records.items():
+                controls.arm(store, each, arming.digest(fleet, each), _facts(fleet, record, now=now))
     run.wake(home)
-    for name in names:
-        say(f"{name} is armed, for up to {_powers(fleet.daemon(name).policy)}.")
+    for each, record in records.items():
+        powers = _powers(fleet.daemon(each).policy, record)
+        say(
+            f"{each} is armed, for up to {powers}."
+            if powers
+            else f"{each} is armed, but nothing can be done for it yet."
+        )
     if os.path.lexists(home.stop):
         warn("The kill switch (STOP) is on, so nothing is restarted until `nervous-stop off`.")
 
 
-def _powers(policy: Policy) -> str:
-    limits = policy.thresholds
-    budgets = {"cuts": limits.cut_budget} if policy.cuts else {}
+def _facts(fleet: Fleet, record: readiness.Record, *, now: bool) -> dict[str, object]:
+    facts = {"by": person.name(), "soak_s": fleet.soak_s, "observed_s": round(record.observed_s, 1)}
+    skipped = {"soak_skipped": True} if now and record.observed_s < fleet.soak_s else {}
+    return {**facts, "reviewed": [each.id for each in record.verdicts], **skipped}
+
+
+def _may_cut(policy: Policy, record: readiness.Record) -> bool:
+    return policy.cuts and (policy.relayed or record.reading is None or record.reading.may_cut)
+
+
+def _powers(policy: Policy, record: readiness.Record) -> str:
+    limits, budgets = policy.thresholds, {}
+    if policy.relayed:
+        budgets["second attempts"] = limits.hedge_budget
+    if _may_cut(policy, record):
+        budgets["cuts"] = limits.cut_budget
     if policy.remedy is not Remedy.NONE:
-        budgets["restarts"] = limits.budget
+        budgets["ended runs" if policy.remedy is Remedy.END else "restarts"] = limits.budget
     return " and ".join(f"{it.restarts} {what} in {format_duration(it.window_s)}" for what, it in budgets.items())
 
 
 def _show(fleet: Fleet, name: str, record: readiness.Record) -> None:
-    policy = fleet.daemon(name).policy
+    policy, relayed = fleet.daemon(name).policy, record.relayed
     spent = ", ".join(f"{state} {format_duration(seconds)}" for state, seconds in record.by_state_s.items())
     say(f"The shadow record of {name}:")
     say(f"  observed for {format_duration(record.observed_s)}, and the soak is {format_duration(fleet.soak_s)}")
@@ -84,24 +97,52 @@ def _show(fleet: Fleet, name: str, record: readiness.Record) -> None:
         f"  longest silence {format_duration(record.longest_silence_s)},"
         f" and freeze_after is {format_duration(policy.thresholds.freeze_after_s)}"
     )
+    if policy.relayed:
+        hedged = f", and {relayed.hedges:,} were made while it was armed" if relayed.hedges else ""
+        say(f"  relayed calls: {relayed.calls:,}; would have had a second attempt: {relayed.would_hedge:,}{hedged}")
     say(f"  would have been cut or restarted: {len(record.verdicts)}")
     if record.verdicts:
         print_incidents(record.verdicts)
-    if powers := _powers(policy):
+    if powers := _powers(policy, record):
         say(f"  once armed, the reflex may make up to {powers}")
+    if policy.relayed and policy.thresholds.hold_for_s:
+        say(
+            "  its replies will arrive in one piece, not as a stream: each is held until it is whole, for up to"
+            f" {format_duration(policy.thresholds.hold_for_s)} (`nervous set {name} hold_for=0s` turns that off)"
+        )
+    for warning in _blind_spots(name, policy, record):
+        warn(warning)
+
+
+def _blind_spots(name: str, policy: Policy, record: readiness.Record) -> Iterator[str]:
     if not policy.sees_work:
-        warn(f"Hangs of {name} cannot be seen, since nothing says what is waiting for it. Only a crash restarts it.")
+        yield f"Hangs of {name} cannot be seen, since nothing says what is waiting for it. Only a crash restarts it."
+    if policy.watches_calls and not record.relayed.calls and (record.reading is None or record.reading.unwatched):
+        yield (
+            f"No call of {name} has ever been seen. If it has made one, `model` names the wrong address, and a hung"
+            " call will be missed. See `nervous doctor`."
+        )
+    elif policy.relayed and not record.relayed.calls:
+        yield (
+            f"No call of {name} has come through the relay. One that goes round it gets no second attempt."
+            " See `nervous doctor`."
+        )
+    if policy.cuts and not _may_cut(policy, record):
+        yield f"The calls of {name} cannot be cut, for want of permission. `nervous doctor` says what to grant."
 
 
-def _require_ready(store: Store, fleet: Fleet, names: Sequence[str]) -> None:
-    found = {name: readiness.obstacles(store, fleet, name) for name in names}
+def _require_ready(store: Store, fleet: Fleet, names: Sequence[str], *, skip_soak: bool) -> None:
+    chain.verify(store)  # all of it, so that the check below does not go by an earlier one
+    found = {name: readiness.obstacles(store, fleet, name, skip_soak=skip_soak, tests_pagers=True) for name in names}
     lines = []
     for name, obstacles in found.items():
         if obstacles:
             lines += [f"{name} cannot be armed yet.", *(f"  - {each.text}" for each in obstacles)]
     if lines:
         if ready := [name for name in names if not found[name]]:
-            lines.append(f"Nothing was armed. To arm those that are ready: `nervous arm {' '.join(ready)}`.")
+            lines.append(
+                f"Nothing was armed. To arm those that are ready: `nervous arm {' '.join(ready)}{' --now' * skip_soak}`."
+            )
         raise NervousError("\n".join(lines))
 
 

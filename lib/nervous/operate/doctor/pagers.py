@@ -15,7 +15,7 @@ PAGER, DEADMAN = Check("pager"), Check("deadman")
 
 def findings(home: Home, fleet: Fleet, *, test_page: bool) -> Iterator[Finding]:
     if not fleet.pagers:
-        fix = f"Add `notify: [{{url: ntfy://my-topic}}]`, or another pager, to {home.fleet}."
+        fix = "Add one, as with `nervous notify add ntfy://my-topic`."
         yield PAGER.warning("There is no pager, so no one is told of a hang, and no daemon can be armed", fix)
         return
     if test_page:
@@ -24,7 +24,9 @@ def findings(home: Home, fleet: Fleet, *, test_page: bool) -> Iterator[Finding]:
         for number, pager in enumerate(fleet.pagers, 1):
             name = f"Pager {number} ({pagers.name_of(pager)})"
             failure = failures[pager]
-            yield PAGER.problem(f"{name} {failure}", _fix(pager)) if failure else PAGER.ok(f"{name} took a test page")
+            yield (
+                PAGER.problem(f"{name} {failure}", fix_for(pager)) if failure else PAGER.ok(f"{name} took a test page")
+            )
     if not any(_works_without_python(home, pager) for pager in fleet.pagers):
         fix = "Add a `command` pager, or one that curl can send to, such as ntfy://; or set `heartbeat_url`."
         yield DEADMAN.warning(
@@ -33,12 +35,15 @@ def findings(home: Home, fleet: Fleet, *, test_page: bool) -> Iterator[Finding]:
         )
 
 
-def _fix(pager: Pager) -> str:
+def fix_for(pager: Pager) -> str:
     if pager.kind == "command":
         return f"Run it in {pager.folder}: it gets a page as JSON on standard input, and must exit with 0 in time."
     if pager.kind == "alertmanager":
-        return "Start Alertmanager, or correct its address under `notify`, which is like http://alerts:9093."
-    return "Correct the URL under `notify`, or bring its service back. `apprise -vv -b test URL` shows the exchange."
+        return "Start Alertmanager, or correct its address, which is like http://alerts:9093."
+    return (
+        "Bring its service back, or correct the URL, which is like ntfy://my-topic, or json://HOST/PATH for a webhook."
+        " `apprise -vv -b test URL` shows the exchange."
+    )
 
 
 def _works_without_python(home: Home, pager: Pager) -> bool:

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import json
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from nervous.common.text import one_line, printable
 from nervous.reflex.config import secrets
 from nervous.reflex.config.fleet import Pager
 
+# Where a host would stand, many services' URLs have a token.
+_HOST = re.compile(r"(?:(?:[a-z\d-]{1,30}\.)+[a-z]{2,10}|\d{1,3}(?:\.\d{1,3}){3})(?::\d{1,5})?(?:/|$)")
 _REFUSED = "did not take the page"
 
 
@@ -27,7 +30,9 @@ def key_of(pager: Pager) -> str:
 def name_of(pager: Pager) -> str:
     """A short name for messages. The rest of a URL or command is left out, since it often holds a secret."""
     if pager.kind != "command":
-        return f"{pager.kind} {one_line(pager.target.partition('://')[0], 20)}://…"
+        scheme, _, rest = pager.target.partition("://")
+        host = _HOST.match(rest.rpartition("@")[2]) if "@" not in rest.partition("/")[2] else None
+        return f"{pager.kind} {one_line(scheme, 20)}://{host[0] if host else ''}…"
     program = next((word for word in pager.target.split() if "=" not in word), "…")
     return f"command {one_line(redact(program), 80)}"
 
