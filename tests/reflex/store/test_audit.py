@@ -143,7 +143,8 @@ def test_a_changed_incident_is_caught_stops_arming_and_is_restored_from_the_log(
 
 
 def test_redaction_reaches_every_kind_of_entry_and_the_readings_and_hides_no_later_edit(fleet):
-    fleet.edit("bot", match="^no-such-program$", job=True, pending_command="sh -c 'cat said >&2; exit 1'")
+    (fleet.root / "pid").write_text(str(fleet.spawn(["sleep", "999"]).pid))
+    fleet.edit("bot", pidfile=str(fleet.root / "pid"), pending_command="sh -c 'cat said >&2; exit 1'")
     (fleet.home.root / "said").write_text(f"it broke on {SECRET}")
     for interval in ("5s", "6s"):  # new rules pack the readings so far
         fleet.edit("bot", freeze_after=interval)

@@ -140,9 +140,8 @@ def _require_ready(store: Store, fleet: Fleet, names: Sequence[str], *, skip_soa
             lines += [f"{name} cannot be armed yet.", *(f"  - {each.text}" for each in obstacles)]
     if lines:
         if ready := [name for name in names if not found[name]]:
-            lines.append(
-                f"Nothing was armed. To arm those that are ready: `nervous arm {' '.join(ready)}{' --now' * skip_soak}`."
-            )
+            words = " ".join(ready) + " --now" * skip_soak
+            lines.append(f"Nothing was armed. To arm those that are ready: `nervous arm {words}`.")
         raise NervousError("\n".join(lines))
 
 

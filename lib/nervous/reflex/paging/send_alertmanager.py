@@ -31,8 +31,14 @@ ALERT_NAMES = {
     "deaf": "NervousDaemonDeaf",
     "still_down": "NervousDaemonStillDown",
     "work_lost": "NervousWorkLost",
+    "failing": "NervousDaemonFailing",
+    "crash_loop": "NervousDaemonCrashLoop",
+    "stuck_tool": "NervousDaemonStuckTool",
+    "expected_work": "NervousWorkMissing",
+    "runaway": "NervousDaemonRunaway",
+    "unwatched": "NervousDaemonUnwatched",
 }
-_SEVERITIES = {"cut": "warning", "spared": "warning", "report": "info"}
+_SEVERITIES = dict.fromkeys(("cut", "spared", "unwatched", "done", "hedge_budget"), "warning") | {"report": "info"}
 
 
 def alerts(job: Job, starts_at: str, ends_at: str) -> list[dict[str, Any]]:
