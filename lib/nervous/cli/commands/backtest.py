@@ -1,4 +1,6 @@
 import sys
+from collections.abc import Iterator
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +48,7 @@ def command(
 
     \b
       nervous backtest support-bot --set freeze_after=4m --set signs=reply,tcp
-      nervous backtest support-bot --set pings_after=30m
+      nervous backtest support-bot --set hedge_after=30s
     """
     from nervous.replay.tuning.backtest import backtest
     from nervous.replay.tuning.record import Span
@@ -80,23 +82,7 @@ def _print(results: "list[Backtest]", changed: int) -> None:
     if not readings:
         say("There are no recorded readings to replay. `nervous watch` and `nervous tick` record them.")
         return
-    cuts = any(each.live_cuts or each.replay_cuts for each in results)
-    headings = ("DAEMON", "WATCHED", "READINGS", "CHANGED", "RESTARTS WANTED: LIVE", "REPLAY")
-    print_table(
-        (*headings, "CUTS WANTED: LIVE", "REPLAY") if cuts else headings,
-        [
-            (
-                each.name,
-                format_duration(each.observed_s),
-                f"{each.readings:,}",
-                f"{each.changed_readings:,}",
-                each.live_restarts,
-                each.replay_restarts,
-                *((each.live_cuts, each.replay_cuts) if cuts else ()),
-            )
-            for each in results
-        ],
-    )
+    _print_counts(results)
     changes = sorted(((c, each.name) for each in results for c in each.changes), key=lambda pair: pair[0].first.start)
     if changes:
         say()
@@ -111,18 +97,8 @@ def _print(results: "list[Backtest]", changed: int) -> None:
         say(f"These are the last {_SHOWN} of {len(changes):,} changes. --json gives them all.")
     say()
     for each in results:
-        if each.blind_s:
-            say(
-                f"{each.name}: its helpers were not measured during {format_duration(each.blind_s)} of pending work."
-                " No silence is counted there, so this cannot show which hangs would be caught."
-            )
-        if each.calls_unseen_s:
-            say(
-                f"{each.name}: {format_duration(each.calls_unseen_s)} was recorded without `model`,"
-                " so this cannot show which calls would be cut there."
-            )
-        if each.unsure_cuts:
-            say(f"{each.name}: quiet connections that would also be cut, and may be idle: {each.unsure_cuts:,}.")
+        for note in _notes(each):
+            say(f"{each.name}: {note}")
     for response, what in (("restart", "restarts of a daemon"), ("cut", "cuts of a call")):
         if needless := sum(_needless(change, response) for change, _ in changes):
             say(f"New {what} that went on to recover by itself: {needless:,}.")
@@ -131,6 +107,36 @@ def _print(results: "list[Backtest]", changed: int) -> None:
         say(f"{changed:,} of {readings:,} verdicts change{healthy}.")
     else:
         say(f"No verdict changes in {readings:,} readings{', but what is done about them does' if changes else ''}.")
+
+
+def _print_counts(results: "list[Backtest]") -> None:
+    cuts = any(each.live_cuts or each.replay_cuts for each in results)
+    headings = ("DAEMON", "WATCHED", "READINGS", "CHANGED", "RESTARTS WANTED: LIVE", "REPLAY")
+    rows = [
+        (
+            *(each.name, format_duration(each.observed_s), f"{each.readings:,}", f"{each.changed_readings:,}"),
+            *(each.live_restarts, each.replay_restarts),
+            *((each.live_cuts, each.replay_cuts) if cuts else ()),
+        )
+        for each in results
+    ]
+    print_table((*headings, "CUTS WANTED: LIVE", "REPLAY") if cuts else headings, rows)
+    if relayed := [(each.name, *(f"{n:,}" for n in astuple(each.hedges))) for each in results if each.hedges.calls]:
+        say()
+        print_table(("DAEMON", "RELAYED CALLS", "SENT TWICE: LIVE", "REPLAY", "NEEDLESSLY", "OVER BUDGET"), relayed)
+
+
+def _notes(result: "Backtest") -> Iterator[str]:
+    if result.blind_s:
+        yield (
+            f"its helpers were not measured during {format_duration(result.blind_s)} of pending work."
+            " No silence is counted there, so this cannot show which hangs would be caught."
+        )
+    if result.calls_unseen_s:
+        yield (
+            f"{format_duration(result.calls_unseen_s)} was recorded without `model`,"
+            " so this cannot show which calls would be cut there."
+        )
 
 
 def _sides(change: "Change") -> list[str]:
@@ -182,7 +188,8 @@ def _as_json(result: "Backtest") -> dict[str, Any]:
         "changed": result.changed_readings,
         "transitions": [{"live": a, "replay": b, "readings": count} for (a, b), count in result.changed.items()],
         "restarts": {"live": result.live_restarts, "replay": result.replay_restarts},
-        "cuts": {"live": result.live_cuts, "replay": result.replay_cuts, "unsure": result.unsure_cuts},
+        "cuts": {"live": result.live_cuts, "replay": result.replay_cuts},
+        "hedges": asdict(result.hedges),
         "calls_unseen_s": round(result.calls_unseen_s, 3),
         "changes": [
             {

@@ -3,16 +3,26 @@
 import textwrap
 from dataclasses import dataclass, field
 
-import yaml
-
 from nervous.common.text import one_line
+from nervous.operate.edit_yaml import inline
 
 Value = str | bool | list[str]
 WORK_KEYS = frozenset({"model", "inbox", "pending_command", "transcript", "job"})
 _ORDER = (
     *("product", "pidfile", "match", "unit", "tmux", "tmux_socket", "container", "loop", "job"),
-    *("model", "channels", "inbox", "pending_command", "transcript", "signs", "helpers"),
-    *("start", "restart", "cwd", "env_file", "keep_env", "freeze_after", "pings_after", "memory_limit"),
+    *("model", "relay", "channels", "inbox", "pending_command", "transcript", "signs", "helpers"),
+    *(
+        "start",
+        "restart",
+        "cwd",
+        "env_file",
+        "keep_env",
+        "rerun",
+        "expect_every",
+        "freeze_after",
+        "pings_after",
+        "memory_limit",
+    ),
 )
 _NOTE_WIDTH = 100
 
@@ -27,22 +37,14 @@ class Draft:
 
     @property
     def entry(self) -> dict[str, Value]:
-        return {key: self.keys[key] for key in _ORDER if key in self.keys}
+        return {key: self.keys[key] for key in (*_ORDER, *self.keys) if key in self.keys}
 
     def lines(self, step: int = 2) -> list[str]:
         """The entry as lines of YAML, with no indentation before its name."""
         notes = [line for note in self.notes for line in _wrapped(note)]
-        body = [*(f"# {line}" for line in notes), *(f"{key}: {_inline(value)}" for key, value in self.entry.items())]
-        return [f"{_inline(self.name)}:", *(" " * step + line for line in body)]
+        body = [*(f"# {line}" for line in notes), *(f"{key}: {inline(value)}" for key, value in self.entry.items())]
+        return [f"{inline(self.name)}:", *(" " * step + line for line in body)]
 
 
 def _wrapped(note: str) -> list[str]:
     return textwrap.wrap(one_line(note, 2000), _NOTE_WIDTH, break_long_words=False, break_on_hyphens=False)
-
-
-def _inline(value: Value) -> str:
-    plain = not isinstance(value, str) or value.isprintable()
-    text = yaml.safe_dump(
-        value, default_flow_style=True, default_style=None if plain else '"', allow_unicode=plain, width=2**30
-    )
-    return text.removesuffix("\n...\n").removesuffix("\n")

@@ -49,6 +49,18 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
     if ends_by_itself and {"start", "restart", "loop"}.isdisjoint({*given, *draft.keys}):
         draft.keys["job"] = True
         draft.notes = [_ONE_SHOT]
+    _take_given(draft, given)
+    _add_start(draft, process, save_env=save_env)
+    work.add_work(draft, process, table, find_model="model" not in given)
+    if "env_file" not in given and ("start" in draft.keys or (save_env and draft.manager == "tmux")):
+        starting.add_environment(draft, process, save_env=save_env)
+
+    _add_channels(draft)
+    _check(draft, process, found_as, table, given)
+    return draft
+
+
+def _take_given(draft: Draft, given: Mapping[str, Value]) -> None:
     if "pidfile" in given:
         for key in ("match", "unit", "tmux", "tmux_socket", "container"):
             draft.keys.pop(key, None)
@@ -58,6 +70,8 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
         draft.keys.pop("restart", None)
     draft.keys = {key: value for key, value in (draft.keys | dict(given)).items() if value is not False}
 
+
+def _add_start(draft: Draft, process: LiveProcess, *, save_env: bool) -> None:
     if {"start", "restart", "job", "loop"}.isdisjoint(draft.keys):
         if draft.manager in ("none", "cron"):
             starting.add_start(draft, process, save_env=save_env)
@@ -65,10 +79,18 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
             del draft.notes[:-1]  # they said that it has no `start`
     if "start" in draft.keys and process.folder:
         draft.keys["cwd"] = process.folder
-    work.add_work(draft, process, table, find_model="model" not in given)
-    if "env_file" not in given and ("start" in draft.keys or (save_env and draft.manager == "tmux")):
-        starting.add_environment(draft, process, save_env=save_env)
 
+
+def _add_channels(draft: Draft) -> None:
+    """A run that ends takes its connections with it, so only what stays up can be deaf."""
+    if {"job", "loop"}.isdisjoint(draft.keys):
+        named = draft.keys.get("channels")
+        draft.keys["channels"] = list(dict.fromkeys([*named, "auto"])) if isinstance(named, list) and named else "auto"
+
+
+def _check(
+    draft: Draft, process: LiveProcess, found_as: LiveProcess, table: ProcessTable, given: Mapping[str, Value]
+) -> None:
     pattern = draft.keys.get("match")
     if isinstance(pattern, str) and (others := identity.rivals(found_as, pattern, table)):
         raise NervousError(
@@ -80,15 +102,15 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
     for key in ("start", "restart", "pending_command"):
         if key in given and redact(str(given[key]), process.secrets) != given[key]:
             draft.notes.append(f"`{key}` seems to hold a secret. Keep this file private, or move the secret out.")
-    return draft
 
 
 def for_command(draft: Draft, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
-    """Add `model` and `product` to the entry of a command that is about to be run."""
+    """Add `model`, `product` and `channels` to the entry of a command that is about to be run."""
     if "model" not in draft.keys:
         model.add_model(draft, find_for(environment, folder, command))
     if not (product := product_of(command)) or not product.sessions:  # those need a terminal, which it will not have
         model.add_product(draft, command)
+    _add_channels(draft)
 
 
 def name_draft(home: Home, draft: Draft, process: LiveProcess, chosen: str | None, taken: Collection[str]) -> None:

@@ -19,6 +19,9 @@ LONGEST_WATCH_S = 86400  # a shorter deadline is proposed only after the soak, o
 SHORTEST_FREEZE_S = 120
 SHORTEST_OVERDUE_S = 600
 SHORTEST_PINGS_S = 600
+SHORTEST_HEDGE_S = 20
+HEDGE_MARGIN = 1.5  # a needless hedge costs one call and never an answer, so it needs less than a kill does
+FEWEST_HEDGE_CALLS = 200  # to say what 1 call in 200 exceeds
 ALWAYS_ON = 0.9  # a sign that shows life this much of the time cannot tell work from a hang
 
 
@@ -32,6 +35,7 @@ class Calibration:
     overdue_after_s: float
     notes: list[str]
     pings_after_s: float | None = None  # None without `model`
+    hedge_after_s: float | None = None  # None without `relay`
 
     @property
     def proposal(self) -> dict[str, str]:
@@ -43,6 +47,8 @@ class Calibration:
             "freeze_after": self.freeze_after_s != limits.freeze_after_s and format_duration(self.freeze_after_s),
             "pings_after": not same and self.pings_after_s is not None and format_duration(self.pings_after_s),
             "overdue_after": self.overdue_after_s != limits.overdue_after_s and format_duration(self.overdue_after_s),
+            "hedge_after": self.hedge_after_s not in (None, limits.hedge_after_s)
+            and format_duration(self.hedge_after_s or 0),
             "signs": self.evidence.signs != self.policy.signs and spell_signs(self.evidence.signs),
         }
         return {key: value for key, value in values.items() if value}
@@ -88,7 +94,22 @@ def calibrate(record: Record, policy: Policy, soak_s: float) -> Calibration:
     for stretches in evidence.all_silences:
         notes += _doubts(stretches, "silence", freeze_s)
     notes += _doubts(evidence.call_waits[Awaited.END_OF_PINGS], "run of pings", hang_s)
-    return Calibration(record.name, policy, evidence, lacking, freeze_s, overdue_s, notes, pings_s)
+    hedge_s = _hedge_after_s(limits.hedge_after_s, evidence.token_waits_s, freeze_s, may_shorten=enough)
+    return Calibration(
+        record.name, policy, evidence, lacking, freeze_s, overdue_s, notes, pings_s, hedge_s if policy.relayed else None
+    )
+
+
+def _hedge_after_s(current_s: float, waits_s: list[float], freeze_s: float, *, may_shorten: bool) -> float:
+    """So that fewer than 1 healthy call in 100 is sent twice. One slow call alone is no reason to make all wait."""
+    if len(waits_s) < 2:
+        return current_s
+    usual_s = sorted(waits_s)[-1 - max(1, len(waits_s) // FEWEST_HEDGE_CALLS)]
+    needed_s = min(_round_up(max(HEDGE_MARGIN * usual_s, SHORTEST_HEDGE_S)), freeze_s)
+    if usual_s >= current_s:
+        return max(current_s, needed_s)
+    enough = may_shorten and len(waits_s) >= FEWEST_HEDGE_CALLS
+    return needed_s if enough and needed_s <= current_s * 0.75 else current_s
 
 
 def _pings_after_s(policy: Policy, evidence: Evidence, freeze_s: float, *, may_shorten: bool) -> float:

@@ -1,6 +1,7 @@
 """Follow each model call through the stored readings, from its request to its end.
 
 Times are as exact as the interval between readings. A call that opens and closes its connection between two is unseen.
+Relayed calls are left out, since the store has an exact record of each.
 """
 
 from collections.abc import Callable, Iterator
@@ -71,7 +72,7 @@ class CallTracker:
         same_process = memory.instance == before.instance
         earlier, self._open, ended = self._open, {}, []
         readings = {seen.id: seen for seen in memory.reading.calls}
-        for call in memory.calls:
+        for call in (each for each in memory.calls if not each.relayed):
             seen = readings.get(call.id) or CallReading(call.id, call.peer)
             asked = seen.sent_bytes >= REQUEST_BYTES and not call.age_s
             known = earlier.get(call.id)

@@ -54,7 +54,7 @@ class Episodes:
             done = memory.case.done
             only_cut = Done(Once.WOULD_CUT, state) in done and Done(Once.HOLD, state, Hold.SHADOW) not in done
             self.open.response = Response.CUT if only_cut else Response.RESTART
-        elif self.open.response is None and any(action.kind is Kind.PAGE for action in actions):
+        elif self.open.response is None and any(action.kind in (Kind.PAGE, Kind.SIGNAL) for action in actions):
             self.open.response = Response.PAGE
 
 

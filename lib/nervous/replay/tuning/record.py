@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nervous.common.times import parse_time
 from nervous.reflex.core.policy import Policy
-from nervous.reflex.store import audit, incidents
+from nervous.reflex.store import audit, calls, incidents
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.history import Block, History
 from nervous.reflex.store.incidents import Incident
@@ -47,6 +47,11 @@ class Record:
             if self._unread:
                 self._unread -= 1
                 self._advance()
+
+    def relayed_calls(self) -> Iterator[calls.Call]:
+        return calls.read(
+            self._store, self.name, since=self.since, until=None if self.until == FOR_EVER else self.until
+        )
 
     def last_policy(self) -> Policy | None:
         return self._history.policy_at(self.name, self.until)

@@ -1,7 +1,6 @@
 """Would these settings still cut or restart on an incident that a person marked wrong?"""
 
 from nervous.common.errors import NervousError
-from nervous.reflex.core.cycle import Kind
 from nervous.reflex.core.memory import Hold
 from nervous.reflex.core.policy import HEALTHY, Policy
 from nervous.reflex.store.database import Store
@@ -15,17 +14,15 @@ def still_fires(store: Store, policy: Policy, incident: Incident) -> bool:
     """Whether the policy would cut or restart on the incident's readings. NervousError if those are not stored."""
     if incident.requested:
         return False  # a person asked for it, so no setting is to blame
+    if incident.state in HEALTHY:
+        return False  # release 2 cut a connection that may have been idle, which no setting does now
     since, until = incident.opened_at - STAMP_LAG_S, incident.closed_at or FOR_EVER
     rerun = Rerun(policy)
     fires = found = False
     with store.view():
         for block in History(store).blocks(incident.daemon, since - lead_in_s(policy), until):
-            for record, memory, actions in rerun.through(block):
-                if incident.state in HEALTHY:  # the cut of a connection that may have been idle
-                    if since <= record.at <= until:
-                        found = True
-                        fires = fires or any(action.kind is Kind.WOULD_CUT for action in actions)
-                elif record.state in HEALTHY and record.at < incident.opened_at:
+            for record, memory, _ in rerun.through(block):
+                if record.state in HEALTHY and record.at < incident.opened_at:
                     fires = found = False  # whatever came before this was another incident
                 elif since <= record.at <= until and record.state not in HEALTHY:
                     found = True

@@ -28,7 +28,7 @@ class Rerun:
         memory, records = own or block.memory, block.records
         if block.policy.watches_calls and not policy.watches_calls:
             memory = memory._replace(calls=())
-            records = [each._replace(reading=each.reading._replace(calls=())) for each in records]
+            records = [each._replace(reading=each.reading._replace(calls=(), relayed=())) for each in records]
         for replayed in decisions(policy, memory, records):
             memory = replayed[1]
             yield replayed

@@ -55,6 +55,7 @@ def with_values(policy: Policy, rulebook: Rulebook, assignments: Sequence[str], 
         signs = read_signs(fields["signs"]) + helpers if "signs" in fields and fields["signs"].text() else policy.signs
     except NervousError as error:
         raise NervousError(str(error).replace(f"{_FLAG}:0:", _FLAG, 1)) from None  # a flag has no line
-    return make_policy(
+    made = make_policy(
         rulebook, tuple(thresholds.items()), signs, policy.remedy, policy.sees_work, policy.watches_calls
     )
+    return policy._replace(branches=made.branches, thresholds=made.thresholds, signs=made.signs)
