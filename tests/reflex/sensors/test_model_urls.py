@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from nervous.reflex.config.relayed import MARKER
 from nervous.reflex.sensors.calls.discover import find_for, model_urls
 from tests.support.tools import wait_for
 
@@ -112,6 +113,15 @@ def test_a_proxy_is_found_without_its_password_and_no_proxy_is_honoured(tmp_path
     found = find_for(PROXY | {"no_proxy": "ic.com, .openai.com"}, tmp_path)
     assert found.proxies == ["http://proxy:3128"]
     assert found.is_proxied("api.anthropic.com", 443) and not found.is_proxied("api.openai.com", 443)
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_the_relay_is_never_taken_for_the_provider(tmp_path, in_a_file):
+    pointed = {"OPENAI_BASE_URL": f"http://127.0.0.1:7777/relay-{'0' * 24}/v1", MARKER: f"OPENAI_BASE_URL={LOCAL}"}
+    (tmp_path / ".env").write_text("".join(f"{name}={value}\n" for name, value in pointed.items()) * in_a_file)
+    found = find_for({} if in_a_file else pointed, tmp_path)
+    assert (found.urls, found.relays) == ([LOCAL], ["http://127.0.0.1:7777"])
+    assert find_for({"OPENAI_BASE_URL": pointed["OPENAI_BASE_URL"]}, tmp_path / "elsewhere").urls == []
 
 
 def test_a_wrapper_script_is_looked_through(tmp_path):

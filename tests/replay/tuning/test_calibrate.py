@@ -27,9 +27,10 @@ def test_it_proposes_three_times_the_longest_silence_and_its_own_backtest_agrees
     said = run("calibrate", "bot")
     assert "Longest healthy silences: 1m15s, 40s, 20s" in said
     assert "freeze_after: 4m  # now 7m" in said
-    assert "No verdict changes" in run(*shlex.split(said.partition("Try it first: nervous ")[2]))
+    assert "No verdict changes" in run(*shlex.split(said.partition("Try it first: nervous ")[2].splitlines()[0]))
 
-    recorder.edit(entry(freeze_after="4m", overdue_after="10m"))
+    assert found["command"] == "nervous set bot freeze_after=4m overdue_after=10m" and found["command"] in said
+    run(*shlex.split(found["command"])[1:])
     assert "Keep freeze_after: 4m, overdue_after: 10m" in run("calibrate")
 
 

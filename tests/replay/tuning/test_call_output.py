@@ -39,12 +39,16 @@ def test_explain_lists_each_call_now_and_earlier(recorder, run):
 def test_a_cut_in_the_log_and_its_incident(recorder, run):
     four_calls(recorder, 86)
     said = run("incident", "show", 1)
-    assert "would have ended a call of pid 4242 (and 1 more)" in said and "Would a cut have been right?" in said
+    assert (
+        "would have ended a call of pid 4242" in said
+        and "and 1 more" not in said
+        and "Would a cut have been right?" in said
+    )
     recorder.armed = {"bot"}
     recorder.play([recorder.memory.daemons["bot"].reading] * 2).play([IDLE] * 4)
     said = run("log")
     assert "cut  ended a call of pid 4242: waiting on api.example.com:443 for 7m20s, no reply yet" in said
-    assert "ended a possibly idle connection" in said and "after the cut, pid 4242 lived on" in said
+    assert said.count("cut  ended a call") == 1 and "pid 4242 lived on" in said
 
 
 def test_explain_at_an_earlier_time_does_not_take_the_replays_shadow_mode_for_the_daemons(recorder, run):

@@ -131,8 +131,7 @@ def advance(
     if after and not reading.relayed and not any(call.sure for call in after):
         after = _tied_to_pending_work(after, reading)
     for exact in reading.relayed:
-        computes = helper_busy and _is_local(exact.peer)
-        after.append(_advance_relayed(known.get((True, exact.id)), exact, observed_s, patience, computes))
+        after.append(_advance_relayed(known.get((True, exact.id)), exact, observed_s, patience))
     return tuple(after)
 
 
@@ -149,12 +148,10 @@ def _tied_to_pending_work(calls: list[Call], reading: Reading) -> list[Call]:
     return calls
 
 
-def _advance_relayed(
-    call: Call | None, exact: RelayedCall, observed_s: float, patience: int, model_computes: bool
-) -> Call:
+def _advance_relayed(call: Call | None, exact: RelayedCall, observed_s: float, patience: int) -> Call:
     def counted_s(exact_s: float, before_s: float) -> float:
         """Zero if it has moved since the last reading, as for a socket. Time that we did not observe is left out."""
-        return 0 if model_computes or exact_s < observed_s else round(min(exact_s, before_s + observed_s), 3)
+        return 0 if exact_s < observed_s else round(min(exact_s, before_s + observed_s), 3)
 
     call = call or Call(exact.id, exact.peer, 0, exact.silence_s, exact.stalled_s, True, patience=patience)
     return call._replace(

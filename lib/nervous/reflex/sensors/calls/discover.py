@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from nervous.common.host import cwd_of, environment_of
+from nervous.reflex.config.relayed import ROUTE, without_relay
 from nervous.reflex.sensors.calls import providers
 from nervous.reflex.sensors.calls.launch import Launch
 from nervous.reflex.sensors.calls.product_settings import READERS, Configured, with_aws_region
@@ -33,6 +34,7 @@ class Found(NamedTuple):
     urls: list[str]
     proxies: list[str]  # every one that its settings name
     no_proxy: str = ""
+    relays: Sequence[str] = ()  # our own relay, where it has been pointed at that
 
     def is_proxied(self, host: str, port: int | None) -> bool:
         """Whether calls to this address may go through a proxy, which is then the other end of their sockets."""
@@ -89,13 +91,18 @@ def _product(launch: Launch) -> str:
 
 
 def _found(launch: Launch) -> Found:
-    urls, environment = READERS.get(_product(launch), _any_program)(launch)
+    urls, environment = READERS.get(_product(launch), _any_program)(
+        launch._replace(environment=without_relay(launch.environment))
+    )
+    relays = _origins(
+        [url for url in (*launch.environment.values(), *environment.values(), *urls) if url and ROUTE.search(url)]
+    )
 
     def setting(name: str) -> str:
         return environment.get(f"{name}_proxy") or environment.get(f"{name.upper()}_PROXY") or ""
 
     proxies = [each if "://" in each else f"http://{each}" for each in map(setting, ("https", "http", "all")) if each]
-    return Found(_origins(urls), _origins(proxies), setting("no"))
+    return Found([url for url in _origins(urls) if url not in relays], _origins(proxies), setting("no"), relays)
 
 
 def _origins(urls: Sequence[str | None]) -> list[str]:
@@ -113,7 +120,7 @@ def _any_program(launch: Launch) -> Configured:
     for sdk, url in _CLIENT_WITH_URL.findall(source):
         variables[f"{sdk.upper()}_BASE_URL"] = url
     flagged: list[str | None] = [url for url in launch.options(*_URL_FLAGS) if "://" in url]
-    urls = providers.urls_in(with_aws_region(launch, variables), f"{source} {' '.join(launch.words)}")
+    urls = providers.urls_in(with_aws_region(launch, without_relay(variables)), f"{source} {' '.join(launch.words)}")
     return Configured(flagged or list(urls), variables)
 
 

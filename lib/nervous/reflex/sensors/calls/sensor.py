@@ -126,7 +126,7 @@ class CallSensor:
             self._has_connected = True
             targets.discover(root)
             targets.update(root)
-        made = self._take_calls(held)
+        made = self._take_calls([each for each in held if each.far_end not in targets.relay])
         if made:
             listeners = (listed if self._foreign else table.listeners).values()
             made = others.made_by_it(made, [each for each in listeners if each.state == LISTEN])

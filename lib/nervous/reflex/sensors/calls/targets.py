@@ -5,11 +5,13 @@ import threading
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from nervous.common import threads
 from nervous.common.errors import NervousError
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.endpoints import Endpoint, parse_endpoint
+from nervous.reflex.config.relayed import LOOPBACK
 from nervous.reflex.sensors.calls import discover
 from nervous.reflex.sensors.calls.addresses import Addresses
 from nervous.reflex.sensors.calls.discover import Found
@@ -35,6 +37,7 @@ class Targets:
         self.found = Found(*found) if found else None  # in its own settings: its proxies, and the URLs of `model: auto`
         self.model: dict[bytes, Peer] = {}
         self.channels: dict[bytes, str] = {}
+        self.relay: set[bytes] = set()  # its calls there are told exactly, by the relay's own sensor
         self.ports: set[int | None] = set()  # the model's
         self.paths: tuple[str, ...] = ()  # of the model's Unix sockets
         self._version: int | None = None  # of the addresses, when these were worked out
@@ -55,6 +58,7 @@ class Targets:
         self.addresses.want(each.host for each in endpoints if each.port is not None)
         self.model = {end: peer for each in reversed(model) for end, peer in self._far_ends(*each).items()}
         self.channels = {end: str(each) for each in self.daemon.channels for end in self._far_ends(each, needed=False)}
+        self.relay = {far_end_of(LOOPBACK, urlsplit(url).port or 0) for url in (found or _NOTHING).relays}
         self.ports = {each.port for each, _ in model}
         self.paths = tuple(each.host for each, _ in model if each.port is None)
         self._version, self._used = version, found

@@ -1,7 +1,7 @@
 """The CPU of processes outside a daemon's tree, such as a local model server, while the daemon is connected to them."""
 
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nervous.reflex.config.daemon import Daemon
@@ -15,14 +15,11 @@ from nervous.reflex.sensors.process.tree import descend
 
 
 def sensor(daemon: Daemon, saved: Any) -> "HelperSensor":
-    return HelperSensor(daemon.helpers, saved, {each.port for each in daemon.model if daemon.policy.relayed})
+    return HelperSensor(daemon.helpers, saved)
 
 
 class HelperSensor:
-    def __init__(
-        self, patterns: Sequence[str], saved: Any = None, relayed_ports: Set[int | None] = frozenset()
-    ) -> None:
-        self._relayed_ports = relayed_ports
+    def __init__(self, patterns: Sequence[str], saved: Any = None) -> None:
         self.patterns = [re.compile(pattern) for pattern in patterns]
         # By the pid of each helper's first process: its CPU, and whether the daemon was connected at the last look.
         self._last: dict[int, tuple[CpuSensor, bool]] | None = (
@@ -43,7 +40,7 @@ class HelperSensor:
     def read(self, members: Mapping[int, int], table: ProcessTable, span_s: float) -> int | None:
         """Milliseconds, or None on the first look at the daemon's work or at a helper that it is connected to."""
         families = self._families(members, table)
-        joined = _connected(members, families, self._relayed_ports)
+        joined = _connected(members, families)
         last, self._last = self._last, {}
         total_ms, complete = 0, last is not None
         for pid, family in families.items():
@@ -70,18 +67,12 @@ class HelperSensor:
         }
 
 
-def _connected(
-    members: Mapping[int, int], families: Mapping[int, Mapping[int, int]], relayed_ports: Set[int | None]
-) -> set[int]:
+def _connected(members: Mapping[int, int], families: Mapping[int, Mapping[int, int]]) -> set[int]:
     """Those that the daemon is connected to, directly or through another of them, such as a proxy."""
     if not families:
         return set()
     links, unreached = Links(), {pid: SocketOwner.of(family) for pid, family in families.items()}
     callers = [SocketOwner.of([pid for pid in members if not any(pid in family for family in families.values())])]
-    if relayed_ports:  # it is the relay that holds the connection
-        callers += [
-            unreached.pop(pid) for pid, callee in list(unreached.items()) if links.serves(callee, relayed_ports)
-        ]
     while callers:
         caller = callers.pop()
         callers += [unreached.pop(pid) for pid, callee in list(unreached.items()) if links.join(caller, callee)]

@@ -49,9 +49,6 @@ class Links:
             not callee.inodes.isdisjoint(self._unix_peers.get(inode, ())) for inode in caller.inodes
         )
 
-    def serves(self, callee: SocketOwner, ports: Collection[int | None]) -> bool:
-        return any(each.state == LISTEN and each.local[1] in ports for each in self._sockets(callee))
-
     def _by_tcp(self, caller: SocketOwner, callee: SocketOwner) -> bool:
         calls = [each for each in self._sockets(caller) if each.state in (ESTABLISHED, SYN_SENT) and _is_near(each)]
         if not calls:
