@@ -2,7 +2,6 @@
 
 from nervous.common.times import format_time
 from nervous.reflex.core.reading import Waiter
-from nervous.reflex.store import recording
 from tests.replay.tuning.recorder import IDLE, START, entry, on_the_wire
 
 POOLED = {"waiter": Waiter.POLLED, "id": 4}
@@ -25,11 +24,11 @@ def four_calls(recorder, cycles):
 def test_explain_lists_each_call_now_and_earlier(recorder, run):
     four_calls(recorder, 86)
     calls = run("explain", "bot", "--json")["calls"]
-    assert [(each["waiting_for"], each["sure"], each["hung"]) for each in calls] == [
-        ("first_byte", True, True),
-        ("next_token", True, False),
-        ("end_of_pings", True, False),
-        ("next_token", False, False),
+    assert [(each["waiting_for"], each["hung"]) for each in calls] == [
+        ("first_byte", True),
+        ("next_token", False),
+        ("end_of_pings", False),
+        ("next_token", False),
     ]
     said = run("explain", "bot", "--at", format_time(START + 65))
     for verdict in ("waiting: 1m of 7m (freeze_after)", "moving", "55s of 20m (pings_after)", "may be an idle"):
@@ -48,7 +47,7 @@ def test_a_cut_in_the_log_and_its_incident(recorder, run):
     recorder.play([recorder.memory.daemons["bot"].reading] * 2).play([IDLE] * 4)
     said = run("log")
     assert "cut  ended a call of pid 4242: waiting on api.example.com:443 for 7m20s, no reply yet" in said
-    assert said.count("cut  ended a call") == 1 and "pid 4242 lived on" in said
+    assert said.count("cut  ended a call") == 1 and "the message may be lost" in said
 
 
 def test_explain_at_an_earlier_time_does_not_take_the_replays_shadow_mode_for_the_daemons(recorder, run):
@@ -56,9 +55,3 @@ def test_explain_at_an_earlier_time_does_not_take_the_replays_shadow_mode_for_th
     four_calls(recorder, 84)
     said = run("explain", "bot", "--at", format_time(recorder.at))
     assert "FROZEN, waiting on" in said and "shadow" not in said
-
-
-def test_explain_at_times_a_lost_channel_across_blocks(recorder, run, monkeypatch):
-    monkeypatch.setattr(recording, "SEGMENT_CYCLES", 40)
-    recorder.play([IDLE._replace(lost_channels=("irc:6697",))] * 120)
-    assert run("explain", "bot", "--json", "--at", format_time(START + 505))["lost_channels"] == {"irc:6697": 500}

@@ -53,13 +53,20 @@ def test_a_pooled_connection_carries_two_calls_and_its_idle_time_belongs_to_neit
 @pytest.mark.parametrize("armed", [set(), {"bot"}])
 def test_calibrate_proposes_from_healthy_calls_and_leaves_out_hung_ones(bot, run, armed):
     bot.armed = armed
-    bot.play([*model_call() * 50, *model_call(60, 20, 200), *HUNG, REQUEST, TOKENS, *[PING] * 243, IDLE])
+    bot.play([*model_call() * 50, *HUNG, *model_call(60, 20, 200), REQUEST, TOKENS, *[PING] * 243, IDLE])
     (result,) = run("calibrate", "--json")["daemons"]
     assert (result["calls"], result["hung_calls"]) == (51, 2)
     longest = {awaited: each["healthy"][0]["length_s"] for awaited, each in result["call_waits"].items()}
     assert longest == {"first_byte": 60, "next_token": 20, "end_of_pings": 200}
     assert (result["proposed"]["freeze_after_s"], result["proposed"]["pings_after_s"]) == (180, 600)
     assert "--set freeze_after=3m --set pings_after=10m" in run("calibrate")
+
+
+def test_a_retry_has_its_longer_deadline_in_the_replay_too(bot, run):
+    bot.armed = {"bot"}
+    retry = [on_the_wire(900, id=8), *[on_the_wire(id=8)] * 100, on_the_wire(0, 1705, 10, id=8)]
+    bot.play([*HUNG, *retry, IDLE])
+    assert run("backtest", "--as-recorded", "--json")["daemons"][0]["cuts"] == {"live": 1, "replay": 1}
 
 
 def test_a_new_freeze_after_does_not_shorten_pings_after_unasked(bot, run):

@@ -4,8 +4,6 @@ import json
 import os
 import signal
 
-import yaml
-
 from nervous.reflex.core.policy import State
 
 
@@ -80,8 +78,8 @@ def test_ticks_replay_exactly_and_a_false_alarm_blocks_arming_until_it_is_tuned_
 
     fleet.run("review", 1, "wrong")
     assert fleet.run("arm", "bot", "--yes", check=False).returncode != 0
-    proposal = fleet.run("calibrate", "bot").stdout.partition("fleet.yaml:\n")[2].partition("  Try it")[0]
-    fleet.edit("bot", **yaml.safe_load(proposal))
+    (found,) = json.loads(fleet.run("calibrate", "bot", "--json").stdout)["daemons"]
+    fleet.edit("bot", **dict(change.split("=") for change in found["command"].split()[3:]))
     fleet.run("tick")
     assert_exact(fleet, "--as-recorded")
     assert backtest(fleet)["daemons"][0]["restarts"] == {"live": 1, "replay": 0}

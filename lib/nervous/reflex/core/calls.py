@@ -35,7 +35,6 @@ class Call(NamedTuple):
     ping_bytes: int = 0  # the size of the last small segments
     pinged: bool = False  # pings have come unasked, which over HTTP they do only in the middle of a reply
     outlived: bool = False  # the daemon has finished or done other work since this connection went quiet
-    noted: bool = False  # `would_cut` has been logged
     cut: bool = False  # a cut has been tried
     shared: bool = False  # a tunnel or a session, which is waited on between calls too
     patience: int = 1  # how many times the usual deadline it gets
@@ -78,6 +77,13 @@ def is_moving(call: Call, limits: Thresholds) -> bool:
     return not call.stalled_s or (call.sure and not call.silence_s and not is_hung(call, limits))
 
 
+def a_hang_has_ended(limits: Thresholds, calls: Iterable[Call], reading: Reading) -> bool:
+    hung = {(call.relayed, call.id) for call in calls if is_hung(call, limits)}
+    if not hung or reading.failures:
+        return False
+    return bool(hung - {(False, each.id) for each in reading.calls} - {(True, each.id) for each in reading.relayed})
+
+
 def may_cut(call: Call, reading: Reading) -> bool:
     """The relay breaks its own connections, which needs no permission."""
     return call.relayed or reading.may_cut
@@ -113,11 +119,11 @@ def advance(
     *,
     helper_busy: bool = False,
     busy: bool = False,
-    after_cut: bool = False,
+    retrying: bool = False,
 ) -> tuple[Call, ...]:
     """The calls after one more reading. `busy` says that the daemon is computing or downloading."""
     known = {(call.relayed, call.id): call for call in calls}
-    patience = RETRY_PATIENCE if after_cut else 1
+    patience = RETRY_PATIENCE if retrying else 1
     moved_on = busy or bool(reading.reply)
     # Other traffic may be only a typing indicator. But after a reply it may be a tool at work, and the call long over.
     traffic = (reading.tcp_bytes or 0) >= limits.tcp_bytes_per_s * max(1, observed_s)

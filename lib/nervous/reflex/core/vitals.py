@@ -61,6 +61,7 @@ class Vitals(NamedTuple):
     meters: Mapping[Sign, Meter] = MappingProxyType({})  # those that are not STILL
     process_silence_s: float | None = None  # set only while a call's silence is the longer
     only_calls: bool = False  # it was a connection to the model that made it `waiting`, and no other work
+    retry_due_s: float = 0  # a hung call has ended, and one that begins within this time may be its retry
 
     @property
     def stirring(self) -> bool:
@@ -82,7 +83,25 @@ def advance(
     measured: bool,
     after_cut: bool = False,
 ) -> tuple[Vitals, tuple[Call, ...]]:
-    """The vitals and calls after one more reading of the same process. `after_cut`: a new call may be a retry."""
+    """The vitals and calls after one more reading of the same process."""
+    # By the readings alone, and not by our own cuts, so that a replay gives each retry the deadline that it had.
+    hang_ended = bool(calls) and model_calls.a_hang_has_ended(policy.thresholds, calls, reading)
+    due_s = policy.thresholds.cut_grace_s if hang_ended else max(0, round(vitals.retry_due_s - observed_s, 3))
+    retrying = hang_ended or vitals.retry_due_s > 0
+    vitals, calls = _advance(policy, vitals, calls, reading, observed_s, measured=measured, retrying=retrying)
+    return (vitals if vitals.retry_due_s == due_s else vitals._replace(retry_due_s=due_s)), calls
+
+
+def _advance(
+    policy: Policy,
+    vitals: Vitals,
+    calls: tuple[Call, ...],
+    reading: Reading,
+    observed_s: float,
+    *,
+    measured: bool,
+    retrying: bool,
+) -> tuple[Vitals, tuple[Call, ...]]:
     calling = bool(reading.calls or reading.relayed)
     if measured and (reading.presence is not Presence.UP or not (reading.pending or calling)):
         return AT_REST, ()
@@ -101,14 +120,14 @@ def advance(
             observed_s if measured else 0,  # while a sensor fails, no time counts against a call
             helper_busy=Sign.HELPERS in vitals.signs,
             busy=downloading or Sign.CPU in vitals.signs,
-            after_cut=after_cut,
+            retrying=retrying,
         )
     return _with_calls(policy, vitals, calls, reading), calls
 
 
 def _with_calls(policy: Policy, vitals: Vitals, calls: tuple[Call, ...], reading: Reading) -> Vitals:
     limits = policy.thresholds
-    waiting, silence_s, doubt_s, latency_s, signs, meters, _, only_calls = vitals
+    waiting, silence_s, doubt_s, latency_s, signs, meters, _, only_calls, _ = vitals
     if reading.pending == 0:
         only_calls = True
         silence_s = doubt_s = 0

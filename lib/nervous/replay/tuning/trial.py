@@ -55,7 +55,14 @@ def with_values(policy: Policy, rulebook: Rulebook, assignments: Sequence[str], 
         signs = read_signs(fields["signs"]) + helpers if "signs" in fields and fields["signs"].text() else policy.signs
     except NervousError as error:
         raise NervousError(str(error).replace(f"{_FLAG}:0:", _FLAG, 1)) from None  # a flag has no line
-    made = make_policy(
-        rulebook, tuple(thresholds.items()), signs, policy.remedy, policy.sees_work, policy.watches_calls
+    return make_policy(
+        rulebook,
+        tuple(thresholds.items()),
+        signs,
+        policy.remedy,
+        policy.sees_work,
+        policy.watches_calls,
+        policy.relayed,
+        policy.rerun,
+        policy.muted,
     )
-    return policy._replace(branches=made.branches, thresholds=made.thresholds, signs=made.signs)
