@@ -21,7 +21,8 @@ from nervous.reflex.supervisor import spill
 from tests.support.tools import NERVOUS, TOOL_PATH, tool, wait_for
 
 DAEMONS = Path(__file__).with_name("daemons")
-# Every process that descends from a fleet has this in its environment, which is how they are all ended afterwards.
+# Every process that descends from a fleet has this in its environment, which is how they are all ended
+# afterwards, each by its pid. The keeper, its subreapers and the relay inherit it too.
 MARK = "TEST_FLEET"
 
 
@@ -51,7 +52,7 @@ class Bot:
 
     def launch(self):
         """Start it as its owner would, without nervous."""
-        self.fleet.spawn(self.words, log=f"{self.name}.out")
+        self.fleet.spawn(self.words, log=f"{self.name}.out", cwd=self.folder)
         return self
 
     @property

@@ -177,7 +177,8 @@ def test_restart_rehearses_the_whole_path(fleet, watching):
     steps = [kind for kind in fleet.kinds("bot") if kind in ("snapshot", "kill", "restart", "verified")]
     assert steps == ["snapshot", "kill", "restart", "verified"]
     assert bot.starts == [first, bot.pid] and not alive(first)
-    assert fleet.daemon("bot").restarts == 1 and fleet.daemon("bot").mode == "shadow"
+    assert fleet.daemon("bot").restarts == 0 and fleet.daemon("bot").mode == "shadow"
+    assert "incident" not in fleet.kinds("bot")
 
 
 def test_a_tree_that_holds_another_daemon_is_refused(fleet):

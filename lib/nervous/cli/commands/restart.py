@@ -14,8 +14,9 @@ from nervous.reflex.store.database import Store
 def command(name: str, wait: float) -> None:
     """Restart a daemon now, as the reflex would: snapshot, end, start, verify.
 
-    It works in shadow too. The kill switch and the three laws hold, and it counts against the budget. If you interrupt
-    it before the first signal, nothing is signalled; after that, the restart is finished.
+    It works in shadow too. The kill switch and the three laws hold. If the daemon is well this is a deploy, which opens
+    no incident and spends no budget. If you interrupt it before the first signal, nothing is signalled; after that, the
+    restart is finished.
     """
     home = reflex_home()
     running_fleet(home).daemon(name)
@@ -27,6 +28,8 @@ def command(name: str, wait: float) -> None:
     last = entries[-1]
     if last.kind == "verified":
         say(f"{name} was restarted, and is verified.")
+    elif last.kind == "work_lost":
+        say(f"{name} was restarted, and is verified, but the work that it had under way may be lost.")
     elif last.kind in rehearsal.ENDINGS:
         what = "was restarted, and failed" if last.kind == "restart_failed" else "was not restarted"
         raise NervousError(f"{name} {what}: {last.data['reason']}.")

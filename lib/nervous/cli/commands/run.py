@@ -16,6 +16,7 @@ from nervous.operate.add.draft import Value
 from nervous.operate.control import person, running, supervising
 from nervous.operate.control.supervising import Means
 from nervous.reflex.actions import logs
+from nervous.reflex.core.policy import Rerun
 from nervous.reflex.sensors.calls.discover import origin_of
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor import run
@@ -36,6 +37,12 @@ _NONE = "none"
 @click.option("--pings-after", metavar="DURATION", help="How long a model call may send nothing but pings.")
 @click.option("--memory-limit", metavar="SIZE", help="The most memory that its process tree should use, such as 2GB.")
 @click.option(
+    "--rerun",
+    type=click.Choice([each.value for each in Rerun], case_sensitive=False),
+    help="After an exit with 0: on-failure, the default, takes the task to be done; always starts it again.",
+)
+@click.option("--no-relay", is_flag=True, help="Let its model calls go straight to the provider.")
+@click.option(
     "--supervisor",
     type=click.Choice([*(each.value for each in Means), _NONE], case_sensitive=False),
     help="If no supervisor is cycling, install one this way without asking.",
@@ -43,7 +50,9 @@ _NONE = "none"
 @click.option("--yes", "-y", is_flag=True, help="If no supervisor is cycling, install the best one without asking.")
 @json_option
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
-def command(name: str, words: tuple[str, ...], supervisor: str | None, yes: bool, as_json: bool, **keys: Any) -> None:
+def command(
+    name: str, words: tuple[str, ...], supervisor: str | None, yes: bool, no_relay: bool, as_json: bool, **keys: Any
+) -> None:
     """Start an agent in the background, and watch it in shadow mode.
 
     It runs in this folder with this environment, and so does every restart: the environment, secrets too, is saved in
@@ -60,6 +69,8 @@ def command(name: str, words: tuple[str, ...], supervisor: str | None, yes: bool
             raise NervousError(
                 f"fleet.yaml already has a daemon `{name}`. Choose another --name, or run `nervous start {name}`."
             )
+        if not no_relay:
+            running.add_relay(home, draft, words)
         daemon, pid = running.run(home, store, draft, person.name(), finds_model=not keys["model"])
     run.wake(home)
     tell = (lambda text: click.echo(text, err=True)) if as_json else say

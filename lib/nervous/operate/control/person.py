@@ -8,6 +8,7 @@ from nervous.common.home import Home
 from nervous.common.host import ancestors
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.core.reading import Instance
+from nervous.reflex.keeper import family
 from nervous.reflex.sensors.daemon import DaemonSensor
 from nervous.reflex.sensors.process.launches import DAEMON_VARIABLE
 from nervous.reflex.sensors.process.table import ProcessTable
@@ -35,6 +36,8 @@ def require(home: Home, fleet: Fleet, store: Store, command: str) -> None:
 def _calling_daemon(home: Home, fleet: Fleet, store: Store) -> str | None:
     if os.environ.get(DAEMON_VARIABLE) in fleet.daemons:
         return f"{os.environ[DAEMON_VARIABLE]} ({DAEMON_VARIABLE} is set)"
+    if kept := next((each for each in family.above(os.getpid()) if each.is_of(home)), None):
+        return kept.daemon or f"that the keeper (pid {kept.pid}) started"
     line = ancestors(os.getpid())
     above, sessions = {Instance(stat.pid, stat.start_ticks) for stat in line}, {stat.session for stat in line}
     table, saved = ProcessTable.scan(), checkpoint.load_sensors(store)

@@ -16,7 +16,7 @@ from nervous.reflex.supervisor import run
 _POLL_S = 0.1
 _OWN_CYCLE_S = 0.5
 _TAKE_UP_S = 120
-ENDINGS = ("verified", "restart_failed", "restart_abandoned", "declined")
+ENDINGS = ("verified", "work_lost", "restart_failed", "restart_abandoned", "declined")
 
 
 def rehearse(home: Home, store: Store, name: str, by: str, verify_s: float) -> Iterator[Entry]:

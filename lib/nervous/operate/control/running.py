@@ -17,13 +17,17 @@ from nervous.operate.add import drafting, fleet_file
 from nervous.operate.add.draft import Draft, Value
 from nervous.operate.add.model import add_model
 from nervous.operate.control import removing, starting
-from nervous.reflex.actions import launch, logs, terminate
+from nervous.reflex.actions import logs, relay, terminate
 from nervous.reflex.actions.gate import Closed, Gate
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.config.env_file import kept_variables
+from nervous.reflex.config.relayed import without_relay
+from nervous.reflex.core.policy import Rerun
 from nervous.reflex.core.reading import Presence
-from nervous.reflex.sensors.calls.discover import model_urls
-from nervous.reflex.sensors.process import launches
+from nervous.reflex.core.signals.words import exited
+from nervous.reflex.keeper import records
+from nervous.reflex.sensors.calls.discover import find
+from nervous.reflex.sensors.process.product import product_of
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.store import audit, controls, order_locks
 from nervous.reflex.store.database import Store
@@ -36,12 +40,13 @@ _SHOWN_LINES, _SHOWN_BYTES = 10, 8192
 
 def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str, Value]) -> Draft:
     """The entry for a command that is to run in this folder, with this environment. `given` overrides our guesses."""
-    draft = Draft(name=name, keys={"cwd": os.getcwd()}, variables=kept_variables(os.environ))
+    environment = without_relay(os.environ)
+    draft = Draft(name=name, keys={"cwd": os.getcwd(), "channels": "auto"}, variables=kept_variables(environment))
     draft.variables.setdefault("PYTHONUNBUFFERED", "1")  # or its output would reach the log 8 KB at a time
     draft.keys["start"] = _start_command(draft, words)
     draft.keys["env_file"] = str(home.root / f"{name}.env")
-    draft.keys |= given
-    drafting.for_command(draft, words, os.environ, Path.cwd())
+    draft.keys |= {"rerun": Rerun.ON_FAILURE.value, **given}
+    drafting.for_command(draft, words, environment, Path.cwd())
     for variable, value in {
         "the folder's name": os.getcwd(),
         "the command": shlex.join(words),
@@ -52,15 +57,24 @@ def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str,
     return draft
 
 
+def add_relay(home: Home, draft: Draft, words: Sequence[str]) -> None:
+    """Not for a product that recovers from a cut by itself: at another address, each of those behaves differently."""
+    product = product_of(words)
+    if "model" in draft.keys and not (product and product.recovers):
+        daemon = fleet_file.with_entry(home, fleet_file.read(home), draft)[1].daemons[draft.name]
+        if relay.can_relay(daemon, draft.variables):
+            draft.keys["relay"] = True
+
+
 def run(home: Home, store: Store, draft: Draft, by: str, *, finds_model: bool) -> tuple[Daemon, int | None]:
     """Add the entry and start it. Returns the daemon and its pid. If it does not stay up, nothing is left added."""
     name = draft.name
     daemon = fleet_file.with_entry(home, fleet_file.read(home), draft)[1].daemons[name]
     with order_locks.hold(home, Order.STOP_OR_START, name):
         fleet_file.with_entry(home, fleet_file.read(home), draft)  # another `run` may have just taken the name
-        if (earlier := launches.last_launch(home, name)) and is_running(*earlier.instance):
+        if (earlier := records.last_launch(home, name)) and is_running(*earlier.current):
             raise NervousError(
-                f"A daemon that was removed, also named {name}, is still running as pid {earlier.instance.pid}."
+                f"A daemon that was removed, also named {name}, is still running as pid {earlier.current.pid}."
                 " End it, or choose another --name."
             )
         removing.clear_away(home, store, name)
@@ -68,13 +82,13 @@ def run(home: Home, store: Store, draft: Draft, by: str, *, finds_model: bool) -
         try:
             fleet_file.add(home, draft)
             try:
-                pid = _start(home, store, daemon, by)
+                pid = _start(home, store, daemon, by, f"{name} was not added")
             except NervousError:
                 fleet_file.remove(home, name)
                 removing.clear_away(home, store, name)
                 raise
-            if finds_model and pid and (urls := model_urls(pid)) and urls != draft.keys.get("model"):
-                add_model(draft, urls)  # a wrapper script may have set variables that we could not see before
+            if finds_model and pid and (found := find(pid)).urls and found.urls != draft.keys.get("model"):
+                add_model(draft, found)  # a wrapper script may have set variables that we could not see before
                 daemon = fleet_file.replace(home, draft)
         finally:
             controls.clear_stop(store, name)
@@ -82,28 +96,27 @@ def run(home: Home, store: Store, draft: Draft, by: str, *, finds_model: bool) -
     return daemon, pid
 
 
-def _start(home: Home, store: Store, daemon: Daemon, by: str) -> int | None:
+def _start(home: Home, store: Store, daemon: Daemon, by: str, consequence: str) -> int | None:
     path = logs.log_path(home, daemon.name)
     earlier_bytes = path.stat().st_size if path.exists() else 0
     locator = starting.locator_of(home, store, daemon)
     if running := starting.launch_if_down(home, daemon, locator):
         raise NervousError(f"Its pidfile names pid {running.pid}, which is running. Use `nervous add` to watch that.")
     time.sleep(SETTLE_S)
-    launch.reap()
     located = starting.await_start(store, daemon, locator, by)
     if located.instance is not None:
         return located.instance.pid
     if located.presence is Presence.UNSURE and daemon.found_by is FoundBy.PIDFILE:
         return None  # it is running, and has yet to write its pidfile
     _end_leftovers(home, daemon)
-    said = []
+    how, said = f" (it {exited(located.exit)})" if located.exit else "", []
     with suppress(OSError), path.open("rb") as file:
         file.seek(max(earlier_bytes, path.stat().st_size - _SHOWN_BYTES))
         said = file.read(_SHOWN_BYTES).decode(errors="replace").splitlines()[-_SHOWN_LINES:]
     raise NervousError(
         "\n".join(
             [
-                f"The command ended at once, so {daemon.name} was not added." + " Its last output:" * bool(said),
+                f"The command ended at once{how}, so {consequence}." + " Its last output:" * bool(said),
                 *(f"  {one_line(line, 500)}" for line in said),
                 "It must stay in the foreground and need no terminal. If it puts itself in the background, give"
                 " --pidfile. If it needs a terminal, start it in tmux and use `nervous add`.",
@@ -115,10 +128,10 @@ def _start(home: Home, store: Store, daemon: Daemon, by: str) -> int | None:
 def _end_leftovers(home: Home, daemon: Daemon) -> None:
     """End what the command has put in the background, or it would run unwatched beside the next try."""
     table = ProcessTable.scan()
-    targets = terminate.tree_to_end(home, daemon, table, None, ())
+    targets = terminate.tree_to_end(home, daemon, table, None, (), everything=True)
     if terminate.refusal(table, targets, {}) is None:
         with suppress(Closed):
-            terminate.end_tree(Gate(home.stop), daemon, None, targets, lambda _: None)
+            terminate.end_tree(home, Gate(home.stop), daemon, None, targets)
 
 
 def _start_command(draft: Draft, words: Sequence[str]) -> str:

@@ -14,7 +14,6 @@ from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.managers.base import Verb
 from nervous.reflex.sensors.daemon import DaemonSensor
 from nervous.reflex.sensors.process.locator import Located, Locator
-from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.store import audit, checkpoint, controls, order_locks
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.order_locks import Order
@@ -59,19 +58,15 @@ def launch_if_down(home: Home, daemon: Daemon, locator: Locator) -> Instance | N
     """Run its start command. If it is already running, return that process instead."""
     name = daemon.name
     with launch.launch_lock(home, name) as lock:
-        locator.doubt()
-        located = locator.locate(ProcessTable.scan())
-        if located.instance is not None:
-            return located.instance
-        if located.presence is Presence.UNSURE:
-            raise NervousError(f"{name} was not started, since a copy may be running: {located.note}.")
         gate = Gate(home.stop)
         try:
+            if running := launch.running_copy(locator):
+                return running
             launch.prepare(home, daemon)
             if daemon.policy.remedy is Remedy.MANAGER:
                 launch.run_manager(home, daemon, gate, locator, Verb.START)
             else:
-                launch.start(home, daemon, gate, os.urandom(8).hex(), lock, locator)
+                launch.start(home, daemon, gate, os.urandom(8).hex(), lock, locator, by_person=True)
         except Closed as closed:
             raise NervousError(f"{name} was not started: {closed}. Run `nervous-stop off`.") from None
         except NervousError as error:

@@ -41,7 +41,7 @@ def line_for(job: Job) -> tuple[str, list[str]]:
 def install(name: str, line: str) -> bool:
     """Add or update our line. Returns whether the crontab changed."""
     with _crontab_lock():
-        old = _read()
+        old = lines()
         place = next((index for index, each in enumerate(old) if _is_ours(each, name)), len(old))
         others = [each for each in old if not _is_ours(each, name)]
         return _write(old, [*others[:place], line.encode(), *others[place:]])
@@ -49,21 +49,27 @@ def install(name: str, line: str) -> bool:
 
 def uninstall(name: str) -> bool:
     with _crontab_lock():
-        old = _read()
+        old = lines()
         return _write(old, [each for each in old if not _is_ours(each, name)])
+
+
+def replace(old: bytes, new: bytes) -> bool:
+    """Change one of the user's own lines, if it is still there."""
+    with _crontab_lock():
+        before = lines()
+        return _write(before, [new if each == old else each for each in before])
 
 
 def is_usable() -> bool:
     """Whether this user may have a crontab, and cron is there to run it."""
     with suppress(NervousError):
-        _read()
+        lines()
         return _is_cron_running()
     return False
 
 
 def installed(name: str) -> Installed | None:
-    lines = _read() if shutil.which("crontab") else []
-    for line in lines:
+    for line in lines() if shutil.which("crontab") else []:
         if _is_ours(line, name) and not line.lstrip().startswith(b"#"):
             with suppress(ValueError):  # someone has edited its quotes away
                 found = installed_from("cron", shlex.split(os.fsdecode(line)))
@@ -91,7 +97,7 @@ def _is_ours(line: bytes, name: str) -> bool:
     return line.rstrip().endswith(f" # {name}: managed by nervous schedule".encode())
 
 
-def _read() -> list[bytes]:
+def lines() -> list[bytes]:
     result = _crontab("-l")
     if result.failure is None:
         return result.output.removesuffix(b"\n").split(b"\n") if result.output else []

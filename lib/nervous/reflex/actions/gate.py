@@ -9,11 +9,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple, Protocol
 
+from nervous.common import kernel
+from nervous.common.home import Home
 from nervous.common.host import is_running
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.sensors import pidfd
+from nervous.reflex.keeper import client, family
 from nervous.reflex.sensors.sockets.borrow import borrow
 from nervous.reflex.store import controls
 from nervous.reflex.store.database import Store
@@ -21,6 +23,31 @@ from nervous.reflex.store.database import Store
 
 class Closed(Exception):
     """The gate let nothing through. The message says why."""
+
+
+class Cuttable(Protocol):
+    def shutdown(self, how: int, /) -> None: ...
+
+
+class _ThroughKeeper(NamedTuple):
+    """A socket that Yama keeps from us, but not from the keeper."""
+
+    home: Home
+    pid: int
+    descriptor: int
+    inode: int
+
+    def shutdown(self, _: int, /) -> None:
+        client.ask(self.home, "cut", pid=self.pid, descriptor=self.descriptor, inode=self.inode)
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESRCH, errno.EBADF, errno.ENOTCONN):
+            raise
 
 
 def is_stopped(stop_file: Path) -> bool:
@@ -56,7 +83,7 @@ class Gate:
         """Signal this very process, or nothing if its pid has passed to another."""
         self.check()
         try:
-            descriptor = pidfd.open_process(target.pid)
+            descriptor = kernel.open_process(target.pid)
         except ProcessLookupError:
             return
         except OSError:  # a kernel before 5.3, or a seccomp filter
@@ -68,32 +95,34 @@ class Gate:
                 if descriptor is None:
                     os.kill(target.pid, number)
                 else:
-                    pidfd.syscall(pidfd.SEND_SIGNAL, descriptor, number, None, 0)
+                    kernel.send_signal(descriptor, number)
         finally:
             if descriptor is not None:
                 os.close(descriptor)
 
     @contextmanager
-    def take_socket(self, owner: Instance, descriptor: int, inode: int) -> Iterator[socket.socket | None]:
-        """A copy of this very socket, for `cut`. None if it has been closed, or its process has gone."""
+    def take_socket(self, owner: Instance, descriptor: int, inode: int) -> Iterator[Cuttable | None]:
+        """This very socket, for `cut`. None if it has been closed, or its process has gone."""
         self.check()
         with ExitStack() as stack:
-            try:
-                taken = stack.enter_context(borrow(owner.pid, descriptor, inode))
-            except OSError as error:
-                if error.errno not in (errno.ENOENT, errno.ESRCH, errno.EBADF):
-                    raise
-                taken = None
+            taken: Cuttable | None = None
+            if family.yama_forbids(owner.pid) and (home := family.keeper_with_reach(owner.pid)):
+                taken = _ThroughKeeper(home, owner.pid, descriptor, inode)
+            else:
+                with _unless_gone():
+                    taken = stack.enter_context(borrow(owner.pid, descriptor, inode))
             yield taken if is_running(*owner) else None
 
-    def cut(self, taken: socket.socket) -> None:
+    def cut(self, taken: Cuttable) -> None:
         """End the connection for every process that holds it. Each reads the end of the stream, and lives on."""
         self.check()
-        try:
+        with _unless_gone():
             taken.shutdown(socket.SHUT_RDWR)
-        except OSError as error:
-            if error.errno != errno.ENOTCONN:  # the far end had already reset it
-                raise
+
+    def start_subreaper(self, home: Home, name: str, channel: int, log: int, *, relayed: bool) -> dict[str, Any]:
+        """Have the keeper start a subreaper, which takes its command from `channel`."""
+        self.check()
+        return client.ask(home, "start", [channel, log], name=name, relayed=relayed)
 
     def spawn(
         self,
@@ -101,11 +130,12 @@ class Gate:
         *,
         cwd: Path,
         environment: Mapping[str, str],
-        output: IO[bytes] | int,
+        output: IO[bytes],
         stdin: int = subprocess.DEVNULL,
     ) -> subprocess.Popen[bytes]:
         """Run a command in a session of its own, so that no signal meant for us reaches it."""
         self.check()
+        kernel.pass_on_no_capabilities()  # a manager's client may start its manager, and so the daemon
         return subprocess.Popen(
             words, cwd=cwd, env=environment, stdin=stdin, stdout=output, stderr=output, start_new_session=True
         )

@@ -1,49 +1,55 @@
 """Running a daemon's `start` or `restart` command."""
 
+import json
+import os
 import resource
+import select
+import signal
+import socket
 import subprocess
-import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from typing import Any
 
 from nervous.common import commands
 from nervous.common.errors import NervousError
 from nervous.common.files import locked
 from nervous.common.home import Home
-from nervous.common.host import boot_id
+from nervous.common.host import boot_id, read_proc
 from nervous.common.times import format_duration
-from nervous.reflex.actions import terminate
+from nervous.reflex.actions import relay, terminate
 from nervous.reflex.actions.gate import Gate
 from nervous.reflex.actions.logs import log_path, open_log
 from nervous.reflex.config.daemon import Daemon, FoundBy
+from nervous.reflex.config.relayed import without_relay
 from nervous.reflex.core.policy import Remedy
+from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.keeper import client, family, records
+from nervous.reflex.keeper.records import Launch
+from nervous.reflex.keeper.scope import own_scope
 from nervous.reflex.managers.base import Verb
 from nervous.reflex.managers.lookup import manager_of
-from nervous.reflex.managers.shell import foreground, inherited, manager_environment, own_scope, own_variables
+from nervous.reflex.managers.shell import foreground, inherited, manager_environment, own_variables
 from nervous.reflex.managers.tmux import panes
 from nervous.reflex.sensors.errors import SensorError
-from nervous.reflex.sensors.process import copies, launches
+from nervous.reflex.sensors.process import copies, invocation
 from nervous.reflex.sensors.process.absence import Absence
 from nervous.reflex.sensors.process.locator import Locator
 from nervous.reflex.sensors.process.table import ProcessTable
 
-RECORD_WAIT_S = 30
-# Read before `watch` raises its own limit. Daemons get this one back, since a high limit breaks select().
-_DESCRIPTOR_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-# The new process records itself, in place so that a full disk cannot stop it. Until then it holds the daemon's lock,
-# as its standard input, so whoever takes over if we die sees either the lock or the record.
-_LAUNCHER = """
-read -r stat < /proc/$$/stat && printf '%s %s\\n' "$1" "$stat" 1<> "$2" || exit 125
-exec < /dev/null
-ulimit -S -n "$3" 2> /dev/null
-exec /bin/sh -c "$4"
-"""
-
-_children: dict[subprocess.Popen[bytes], tuple[Home, str, launches.Launch]] = {}
+LAUNCH_WAIT_S = 30
+_TRIES = 3
+# Read before `watch` raises its own limit on descriptors, since a high one would break a daemon's select().
+_LIMITS = [(limit, *resource.getrlimit(limit)) for name, limit in vars(resource).items() if name.startswith("RLIMIT_")]
 
 
-def launch_lock(home: Home, name: str) -> AbstractContextManager[int]:
+class NeverRan(NervousError):
+    """Nothing was launched, for a fault on our side: the disk or the keeper."""
+
+
+def launch_lock(home: Home, name: str, *, wait: bool = True) -> AbstractContextManager[int]:
     """The supervisor and the commands hold this from their last look at a daemon until it is started or stopped."""
-    return locked(home.run / f"{name}.lock")
+    return locked(home.run / f"{name}.lock", wait=wait)
 
 
 def prepare(home: Home, daemon: Daemon) -> None:
@@ -53,14 +59,34 @@ def prepare(home: Home, daemon: Daemon) -> None:
     own_variables(home, daemon)
     if in_pane(daemon):
         panes.check(home, daemon)
-    record = launches.record_path(home, daemon.name)
+
+
+def make_ready(home: Home, daemon: Daemon) -> None:
+    """Get what a start needs from us: room for its record, the keeper and the relay. Or raise NeverRan."""
+    if daemon.policy.remedy is not Remedy.START:
+        return
     try:
-        home.run.mkdir(mode=0o700, exist_ok=True)
-        with record.open("ab") as file:
-            if not file.tell():
-                file.write(b"\n" * 2048)
+        records.make_room(home, daemon.name)
+        if not in_pane(daemon):
+            if any(each.is_of(home) for each in family.above(os.getpid())):
+                raise NervousError("this is running under a daemon, from which the keeper takes no orders")
+            client.ensure(home)
+        if daemon.policy.relayed:
+            client.relay_port(home)
     except OSError as error:
-        raise NervousError(f"its launch could not be recorded in {record}: {error.strerror}") from error
+        path = records.launch_path(home, daemon.name)
+        raise NeverRan(f"its launch could not be recorded in {path}: {error.strerror}") from error
+    except NervousError as error:
+        raise NeverRan(str(error)) from error
+
+
+def running_copy(locator: Locator) -> Instance | None:
+    """The daemon's process, or None if it is certainly down. Raises NervousError if that is not certain."""
+    locator.doubt()
+    located = locator.locate(ProcessTable.scan())
+    if located.presence is Presence.UNSURE:
+        raise NervousError(f"a copy may be running: {located.note}")
+    return located.instance
 
 
 def in_pane(daemon: Daemon) -> bool:
@@ -70,45 +96,102 @@ def in_pane(daemon: Daemon) -> bool:
 def refuse_second_copy(daemon: Daemon, locator: Locator) -> None:
     """The last check before any start, on a fresh scan. Raises NervousError if a copy may be running."""
     table = ProcessTable.scan()
-    ancestry = locator.ancestry(table)
-    if copy := Absence().possible_copy(ancestry, afresh=True):
+    remains = locator.remains(table)
+    if copy := Absence().possible_copy(remains, afresh=True):
         raise NervousError(f"another copy may be running: {copy}")
     if daemon.policy.remedy is Remedy.START:
-        remains = terminate.tree_to_end(ancestry.home, daemon, table, None, ancestry.leftovers())
-        if workers := list(filter(copies.likeness_test(ancestry), (each.pid for each in remains))):
+        left = terminate.tree_to_end(remains.home, daemon, table, None, remains.leftovers())
+        if workers := list(filter(copies.likeness_test(remains), (each.pid for each in left))):
             raise NervousError(
                 f"pid {workers[0]} is left from its last run, and would run beside the new one."
                 f" `nervous restart {daemon.name}` ends it first"
             )
 
 
-def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, locator: Locator) -> launches.Launch:
+def start(
+    home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, locator: Locator, *, by_person: bool = False
+) -> Launch:
     """Launch `start`, which may stay in the foreground or daemonize, and which outlives us."""
     refuse_second_copy(daemon, locator)
+    make_ready(home, daemon)
+    # With a pidfile or a pattern, something else may be what starts it at boot, unless a person has had us start it.
+    last = records.load(home, daemon.name)
+    wanted = by_person or daemon.found_by is FoundBy.START or (last is not None and last.wanted)
     if in_pane(daemon):
-        return panes.start(home, daemon, gate, token, lock, locator)
-    assert daemon.start is not None
-    command = foreground(daemon.start)
-    arguments = [f"{token} {boot_id()}", str(launches.record_path(home, daemon.name)), str(_DESCRIPTOR_LIMIT), command]
-    with open_log(home, daemon.name) as log:
-        child = gate.spawn(
-            [*own_scope(), "/bin/sh", "-c", _LAUNCHER, "nervous-launch", *arguments],
-            cwd=daemon.cwd or daemon.folder,
-            environment=inherited() | own_variables(home, daemon) | {launches.TOKEN_VARIABLE: token},
-            output=log,
-            stdin=lock,
-        )
-    deadline = time.monotonic() + RECORD_WAIT_S
-    while True:
-        ended = child.poll() is not None
-        launch = launches.last_launch(home, daemon.name)
-        if launch is not None and launch.token == token:
-            _children[child] = home, daemon.name, launch
+        pane_process = panes.start(home, daemon, gate, lock, locator, partial(_pointed, home, daemon))
+        in_tmux = Launch(token, pane_process, boot_id(), wanted=wanted)
+        with suppress(OSError):
+            records.save(home, daemon.name, in_tmux)
+        return in_tmux
+    order = _order(daemon, _pointed(home, daemon, inherited() | own_variables(home, daemon))) | {
+        "token": token,
+        "wanted": wanted,
+    }
+    for _ in range(_TRIES):  # the keeper or the subreaper may be killed at any step
+        with suppress(ConnectionError):
+            _hand_to_subreaper(home, daemon, gate, order, lock)
+        if (launch := records.last_launch(home, daemon.name)) and launch.token == token:
             return launch
-        if ended or time.monotonic() > deadline:
-            commands.end_group(child)
-            raise NervousError(f"`start` could not be launched: see {log_path(home, daemon.name)}")
-        time.sleep(0.01)
+        make_ready(home, daemon)
+    raise NeverRan(f"its subreaper ended before it could run `start`: see {log_path(home, daemon.name)}")
+
+
+def _pointed(home: Home, daemon: Daemon, environment: dict[str, str]) -> dict[str, str]:
+    """The environment, with its providers' addresses leading to the relay only if the entry asks for that."""
+    if not daemon.policy.relayed:
+        return without_relay(environment)
+    try:
+        return relay.point(home, daemon, environment, client.relay_port(home))
+    except (NervousError, OSError) as error:
+        raise NeverRan(f"it could not be pointed at the relay: {error}") from error
+
+
+def _order(daemon: Daemon, environment: dict[str, str]) -> dict[str, Any]:
+    """What actions/subreaper.py needs, to run the command as if we had run it ourselves."""
+    assert daemon.start is not None
+    cwd = str(daemon.cwd or daemon.folder)
+    return {
+        "command": _in_utf8(foreground(daemon.start)),
+        "cwd": _in_utf8(cwd),
+        "environment": {_in_utf8(name): _in_utf8(value) for name, value in environment.items()},
+        "runs": [each._asdict() for each in invocation.in_foreground(daemon.start, cwd)],
+        "umask": int(read_proc("self/status").partition(b"Umask:")[2].split()[0], 8),
+        "limits": _LIMITS,
+    }
+
+
+def _in_utf8(text: str) -> str:
+    """The same bytes as the subreaper reads them, whatever our locale."""
+    return os.fsencode(text).decode(errors="surrogateescape")
+
+
+def _hand_to_subreaper(home: Home, daemon: Daemon, gate: Gate, order: dict[str, Any], lock: int) -> None:
+    """Returns once the command is running, or the process that was to run it has died."""
+    channel, its_end = socket.socketpair()
+    reader, writer = os.pipe()
+    with channel, open(reader, "rb", buffering=0) as reply, open(writer, "wb") as its_reply:
+        try:
+            with its_end, open_log(home, daemon.name) as log:
+                relayed = daemon.policy.relayed
+                started = gate.start_subreaper(home, daemon.name, its_end.fileno(), log.fileno(), relayed=relayed)
+        except ConnectionError:
+            raise
+        except (NervousError, OSError) as error:
+            raise NeverRan(f"the keeper could not start it: {error}") from error
+        with suppress(TimeoutError):
+            channel.settimeout(LAUNCH_WAIT_S)
+            socket.send_fds(channel, [b"\n"], [writer, lock])
+            its_reply.close()
+            channel.sendall(json.dumps(order | {"inspector": started["inspector"]}).encode())
+            channel.shutdown(socket.SHUT_WR)
+        waiter = select.poll()
+        waiter.register(reply, select.POLLIN)
+        if not waiter.poll(1000 * LAUNCH_WAIT_S):
+            with suppress(ProcessLookupError):
+                os.killpg(started["subreaper"], signal.SIGKILL)
+            raise NeverRan(f"`start` was not launched within {format_duration(LAUNCH_WAIT_S)}")
+        if why := reply.read(4096):
+            raise NervousError(f"`start` could not be run: {why.decode(errors='replace')}")
 
 
 def manager_command(home: Home, daemon: Daemon, locator: Locator, verb: Verb) -> str | None:
@@ -149,9 +232,4 @@ def run_manager(home: Home, daemon: Daemon, gate: Gate, locator: Locator, verb: 
 
 
 def reap() -> None:
-    """Collect the launched processes that have exited, so that none stays a zombie, and note how they ended."""
-    for child in list(_children):
-        if child.poll() is not None and (launched := _children.pop(child, None)):
-            home, name, launch = launched
-            if launch == launches.last_launch(home, name):
-                launches.note_exit(home, name, launch, child.returncode)
+    """Nothing that we launch is our child any more."""

@@ -1,9 +1,8 @@
 """The log files that hold the output of the daemons that we start."""
 
 import os
-import subprocess
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,19 +16,13 @@ def log_path(home: Home, name: str) -> Path:
     return home.logs / f"{name}.log"
 
 
-@contextmanager
-def open_log(home: Home, name: str) -> Iterator[IO[bytes] | int]:
+def open_log(home: Home, name: str) -> IO[bytes]:
     """The daemon's log, open for appending; or /dev/null, since a daemon with no log is better than no daemon."""
-    log = None
     with suppress(OSError):
         home.logs.mkdir(mode=0o700, exist_ok=True)
         rotate(home, [name])
-        log = log_path(home, name).open("ab")
-    try:
-        yield log or subprocess.DEVNULL
-    finally:
-        if log is not None:
-            log.close()
+        return log_path(home, name).open("ab")
+    return open(os.devnull, "wb")
 
 
 def rotate(home: Home, names: Iterable[str]) -> None:

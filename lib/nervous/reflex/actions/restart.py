@@ -15,8 +15,9 @@ from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.core.report import Outcome, Report
+from nervous.reflex.keeper import records
+from nervous.reflex.managers.lookup import locator_for
 from nervous.reflex.managers.tmux import panes
-from nervous.reflex.sensors.process import launches, locator_for
 from nervous.reflex.sensors.process.locator import Located, Locator
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.store import audit, controls, journal, order_locks
@@ -44,7 +45,6 @@ def await_appearance(locator: Locator, old: Instance | None) -> Located:
     policy = locator.daemon.policy
     began = time.monotonic()
     while True:
-        launch.reap()
         located = locator.locate(ProcessTable.scan())
         died = located.presence is Presence.GONE and policy.remedy is Remedy.START
         waited_s = time.monotonic() - began
@@ -83,6 +83,7 @@ class Restarter:
             with Store.open(self.home) as self.store, launch.launch_lock(self.home, self.daemon.name) as lock:
                 if self.restart.phase is Phase.DECIDED:
                     self._begin()
+                    terminate.note_order_to_end(self.home, self.daemon.name, self.restart.targets)
                     self.handover.release(self.gate)
                     if self.daemon.policy.remedy is Remedy.MANAGER:
                         self._ask_manager()
@@ -97,12 +98,15 @@ class Restarter:
         except Closed as closed:
             return Report(Outcome.RESTART_ABANDONED, detail=f"{closed}; {self._left()}")
         except STORE_ERRORS as error:
+            why = str(error) if isinstance(error, launch.NeverRan) else f"it could not be recorded ({error})"
             if self.restart.phase is Phase.DECIDED:
-                return Report(Outcome.RESTART_ABANDONED, detail=f"it could not be recorded ({error}); {self._left()}")
+                return Report(Outcome.RESTART_NEVER_RAN, detail=f"{why}; {self._left()}")
+            if isinstance(error, launch.NeverRan) and self.restart.root is None:
+                return Report(Outcome.RESTART_NEVER_RAN, detail=why)
             return Report(Outcome.RESTART_FAILED, detail=str(error))
         finally:
             self.handover.close()
-        return Report(Outcome.RESTART_RAN, work_lost=self.handover.work_lost)
+        return Report(Outcome.RESTART_RAN, work_lost=self.handover.work_lost, work_kept=self.handover.work_kept)
 
     def _begin(self) -> None:
         """Look again, and put the kill on record. If either fails, no signal is sent."""
@@ -112,11 +116,12 @@ class Restarter:
             raise Closed(f"on a second look, {located.note or 'it is another process'}")
         if located.presence is Presence.STOPPED and not restart.requested:
             raise Closed(f"on a second look, {located.note}")
-        leftovers = self.locator.ancestry(table).leftovers() if restart.root is None else []
+        leftovers = self.locator.remains(table).leftovers() if restart.root is None else []
         targets = self._targets(table, (*restart.targets, *leftovers))
         if pipeline := self._hold_pane():
             targets = self._targets(table, (*targets, *pipeline))
         self.gate.check()
+        launch.make_ready(self.home, self.daemon)
         self.handover.record(restart.root, self.locator.known, targets)
         if why := self.last_look():
             raise Closed(why)
@@ -154,7 +159,8 @@ class Restarter:
         def on_growth(targets: tuple[Instance, ...]) -> None:
             self._note(self.restart._replace(targets=targets))
 
-        survivors = terminate.end_tree(self.gate, self.daemon, self.restart.root, self.restart.targets, on_growth)
+        root, targets = self.restart.root, self.restart.targets
+        survivors = terminate.end_tree(self.home, self.gate, self.daemon, root, targets, on_growth)
         if survivors:
             raise NervousError(f"pid {survivors[0].pid} survived KILL, so no second copy was started")
         self._note(self.restart._replace(phase=Phase.STARTING))
@@ -163,8 +169,7 @@ class Restarter:
         remedy, token = self.daemon.policy.remedy, self.restart.token
         pid = None
         if remedy is Remedy.START:
-            launch.reap()
-            last = launches.last_launch(self.home, self.daemon.name)
+            last = records.last_launch(self.home, self.daemon.name)
             if last is not None and last.token == token:
                 pid, reason = last.instance.pid, "started"
             elif (located := self._locate()).instance is not None:
@@ -172,8 +177,8 @@ class Restarter:
             elif located.presence is Presence.UNSURE:
                 raise NervousError(f"it was ended but not started, since another copy may be running: {located.note}")
             else:
-                daemon = self.handover.daemon_to_start()
-                started = launch.start(self.home, daemon, self.gate, token, lock, self.locator)
+                daemon, by_person = self.handover.daemon_to_start(), self.restart.requested
+                started = launch.start(self.home, daemon, self.gate, token, lock, self.locator, by_person=by_person)
                 pid, reason = started.instance.pid, "started"
             reason += f" as pid {pid}"
         else:
@@ -187,6 +192,7 @@ class Restarter:
         """A process that was just ended may take a moment to be seen as gone, as when a shell takes back its pane."""
         deadline = time.monotonic() + SETTLE_S
         while True:
+            self.locator.doubt()
             located = self.locator.locate(ProcessTable.scan())
             if located.presence is not Presence.UNSURE or time.monotonic() >= deadline:
                 return located
@@ -217,4 +223,4 @@ class Restarter:
             journal.write(self.store, restart)
 
     def _log(self, kind: str, **data: object) -> None:
-        audit.append(self.store, kind, self.daemon.name, self.restart.incident, data)
+        audit.append(self.store, kind, self.daemon.name, self.restart.incident or None, data)

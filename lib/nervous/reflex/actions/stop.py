@@ -1,6 +1,5 @@
 """Stopping a daemon for a person, and leaving it down."""
 
-import signal
 from collections.abc import Iterable, Mapping
 
 from nervous.common.errors import NervousError
@@ -10,9 +9,9 @@ from nervous.reflex.actions.gate import Gate
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.keeper import records
 from nervous.reflex.managers.base import Verb
 from nervous.reflex.managers.tmux import panes
-from nervous.reflex.sensors.process import launches
 from nervous.reflex.sensors.process.locator import Locator
 from nervous.reflex.sensors.process.table import ProcessTable
 
@@ -34,14 +33,14 @@ def stop(
     table = ProcessTable.scan()
     located = locator.locate(table)
     root = located.instance
-    leftovers = locator.ancestry(table).leftovers() if root is None else []
-    targets = terminate.tree_to_end(home, daemon, table, root, (*seen, *leftovers))
+    leftovers = locator.remains(table).leftovers() if root is None else []
+    targets = terminate.tree_to_end(home, daemon, table, root, (*seen, *leftovers), everything=True)
     if daemon.policy.remedy is Remedy.MANAGER:
         if located.presence is not Presence.STOPPED:  # even when it is dead, or its manager might bring it back
             launch.run_manager(home, daemon, gate, locator, Verb.STOP)
         return targets
     # A launch that has yet to show itself is UNSURE, but its processes are certainly ours.
-    if located.presence is Presence.UNSURE and not (targets and locator.ancestry(table).is_launch_pending()):
+    if located.presence is Presence.UNSURE and not (targets and locator.remains(table).is_launch_pending()):
         raise NervousError(f"it is not certain which process it is: {located.note}")
     if why := terminate.refusal(table, targets, others):
         raise NervousError(why)
@@ -50,8 +49,7 @@ def stop(
         targets = terminate.tree_to_end(home, daemon, table, root, (*targets, *pipeline))
         if why := terminate.refusal(table, targets, others):
             raise NervousError(why)
-    if survivors := terminate.end_tree(gate, daemon, root, targets, lambda _: None):
+    if survivors := terminate.end_tree(home, gate, daemon, root, targets):
         raise NervousError(f"pid {survivors[0].pid} survived KILL")
-    if (last := launches.last_launch(home, daemon.name)) and last.instance in targets:
-        launches.note_exit(home, daemon.name, last, -signal.SIGTERM)  # or it would seem to have handed over
+    records.change(home, daemon.name, lambda it: it._replace(wanted=False))
     return targets

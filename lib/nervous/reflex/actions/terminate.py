@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from nervous.common.home import Home
-from nervous.common.host import is_running, read_stat
+from nervous.common.host import is_running
 from nervous.reflex.actions.gate import Gate
-from nervous.reflex.config.daemon import Daemon
+from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core.reading import Instance
+from nervous.reflex.keeper import records
 from nervous.reflex.sensors.process import launches, profile
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend, is_multiplexer
@@ -20,24 +21,27 @@ _POLL_S = 0.05
 
 
 def tree_to_end(
-    home: Home, daemon: Daemon, table: ProcessTable, root: Instance | None, seen: Iterable[Instance]
+    home: Home,
+    daemon: Daemon,
+    table: ProcessTable,
+    root: Instance | None,
+    seen: Iterable[Instance],
+    *,
+    everything: bool = False,
 ) -> tuple[Instance, ...]:
-    """The daemon's tree as it is now, root first.
+    """The daemon's tree as it is now, root first, with the `start` command that it runs under and its orphans.
 
-    It includes the `start` command that the daemon still runs under, and the orphans that carry that launch's marks.
+    What `start` brought up before the daemon itself, such as a database, is left out unless `everything` is asked for.
     """
     seeds = [*([root] if root else []), *seen]
-    if launch := launches.last_launch(home, daemon.name):
-        if root is None or launch.instance.pid in table.lineage(root.pid):
-            seeds.append(launch.instance)
-        # What `start` brought up before the daemon itself, such as a database, is not the daemon's.
-        last = profile.load(home, daemon)
-        first = root or (last.instance if last and last.is_of_this_boot else launch.instance)
-        for member in launches.members(launch, table):
-            stat = read_stat(member.pid)
-            if stat and launches.is_orphan_of(launch, stat, first.start_ticks):
-                seeds.append(member)
-    return _living(daemon, table, seeds, root)
+    launch = records.last_launch(home, daemon.name)
+    if launch and (root is None or launch.current.pid in table.lineage(root.pid)):
+        seeds.append(launch.current)
+    last = profile.load(home, daemon)
+    first = root or (last.instance if last and last.is_of_this_boot else launch and launch.instance)
+    since_ticks = 0 if everything or first is None or daemon.found_by is FoundBy.START else first.start_ticks
+    orphans = launches.children(table, launches.subreapers(home, daemon.name, table))
+    return _living(daemon, table, [*seeds, *(each for each in orphans if each.start_ticks >= since_ticks)], root)
 
 
 def refusal(table: ProcessTable, targets: Sequence[Instance], others: Mapping[Instance, str]) -> str | None:
@@ -63,22 +67,32 @@ def refusal(table: ProcessTable, targets: Sequence[Instance], others: Mapping[In
 
 
 def end_tree(
+    home: Home,
     gate: Gate,
     daemon: Daemon,
     root: Instance | None,
     targets: Sequence[Instance],
-    on_growth: Callable[[tuple[Instance, ...]], None],
+    on_growth: Callable[[tuple[Instance, ...]], None] = lambda _: None,
 ) -> tuple[Instance, ...]:
-    """TERM, the grace, then KILL, for the targets and whatever they fork meanwhile. Returns the survivors."""
-    table, living = ProcessTable(), tuple(targets)
+    """TERM, the grace, then KILL, for the targets and whatever they start meanwhile. Returns the survivors."""
+    gate.check()
+    note_order_to_end(home, daemon.name, targets)
+    table, living = ProcessTable.scan(), tuple(targets)
+    subreapers = launches.subreapers(home, daemon.name, table)
+    since_ticks = root.start_ticks if root else table.now_ticks
+
+    def look() -> tuple[Instance, ...]:
+        table.refresh()
+        orphans = [each for each in launches.children(table, subreapers) if each.start_ticks >= since_ticks]
+        return _living(daemon, table, [*living, *orphans], root)
+
     for signals, wait_s in (((signal.SIGTERM, signal.SIGCONT), daemon.grace_s), ((signal.SIGKILL,), KILL_WAIT_S)):
         deadline, signalled = time.monotonic() + wait_s, set[Instance]()
         while True:
-            table.refresh()
-            known, living = living, _living(daemon, table, living, root)
+            known, living = living, look() or look()  # the last to end may have started another since the scan
             if not set(living) <= set(known):
                 on_growth(living)
-            # What a daemon forks while it shuts down is part of its shutdown, and gets the grace too.
+            # What a daemon starts while it shuts down is part of its shutdown, and gets the grace too.
             for target in living if not signalled or signal.SIGKILL in signals else ():
                 if target not in signalled:
                     for number in signals:
@@ -89,6 +103,11 @@ def end_tree(
             time.sleep(_POLL_S)
             gate.check()
     return living
+
+
+def note_order_to_end(home: Home, name: str, targets: Sequence[Instance]) -> None:
+    """Before any signal, so that a clean exit is not taken for finished work, nor what it leaves for a successor."""
+    records.change(home, name, lambda it: it._replace(told_to_end=True) if it.code is None and targets else it)
 
 
 def _living(

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol, Self, runtime_checkable
 from nervous.common import commands
 from nervous.common.home import Home
 from nervous.common.host import environment_of
+from nervous.common.shell import Command, parse
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.managers import shell
 from nervous.reflex.sensors.errors import SensorError
@@ -17,12 +18,6 @@ from nervous.reflex.sensors.process import launches, programs
 
 ASK_TIMEOUT_S = 20.0
 ASK_BYTES = 32 * 1024 * 1024
-_WORD = r"""(?:[^\s;&|<>()`'"\\]|\\.|'[^']*'|"[^"`(\\]*")++"""
-_ONE_CALL = re.compile(
-    rf"(?P<client>(?:cd {_WORD} && )?{_WORD}(?: +{_WORD})*?) +(?:restart|reload)"
-    rf"(?: +-{_WORD})* +(?P<target>(?!-){_WORD})(?: +-{_WORD})*"
-    rf"(?: +\d?>+ *&?{_WORD})*"
-)
 
 
 class Verb(StrEnum):
@@ -53,12 +48,19 @@ class Manager:
     @classmethod
     def called_by(cls, home: Home, daemon: Daemon, restart: str | None) -> Self | None:
         """This manager, if `restart` is a single call of its client. We never guess at a longer script."""
-        call = _ONE_CALL.fullmatch((restart or "").strip())
-        if call is None or cls.clients.isdisjoint(os.path.basename(word) for word in shlex.split(call["client"])):
+        line = restart or ""
+        *before, call = parse(line) or [Command((), False, "")]
+        only_cd = not before or (len(before) == 1 and before[0].texts[:1] == ["cd"] and before[0].then == "&&")
+        verb = next((place for place, word in enumerate(call.texts) if word in ("restart", "reload")), 0)
+        targets = [word for word in call.words[verb + 1 :] if not word.text.startswith("-")]
+        is_its_client = not cls.clients.isdisjoint(map(os.path.basename, call.texts[:verb]))
+        if (
+            not (only_cd and is_its_client and len(targets) == 1)
+            or call.then
+            or re.search(r"[$~`]", targets[0].written)
+        ):
             return None
-        if re.search(r"[$~]", call["target"]):  # only a shell knows what that expands to
-            return None
-        return cls(home, daemon, call["client"], shlex.split(call["target"])[0])
+        return cls(home, daemon, line[: call.words[verb].start].strip(), targets[0].text)
 
     def command(self, verb: Verb) -> str | None:
         """None if the manager has no such command, and we signal or launch the daemon ourselves."""

@@ -1,6 +1,7 @@
 """An agent that a shell loop runs again and again. The entry names the loop, and the daemon is the current run."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from nervous.common.home import Home
@@ -10,14 +11,16 @@ from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.managers.asking import running
 from nervous.reflex.managers.base import HasManager, Manager
 from nervous.reflex.managers.tmux.locator import TmuxLocator
-from nervous.reflex.sensors.process import locator_for, programs
+from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.locator import Located, Locator, gone, unsure
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend
 
 
 class LoopLocator(Locator):
-    def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
+    def __init__(
+        self, home: Home, daemon: Daemon, saved: Any, locator_for: Callable[[Home, Daemon, Any], Locator]
+    ) -> None:
         super().__init__(home, daemon, saved)
         assert daemon.loop is not None
         self.pattern = re.compile(daemon.loop)

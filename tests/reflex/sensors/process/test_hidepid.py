@@ -13,7 +13,8 @@ import os, subprocess, sys
 from pathlib import Path
 from nervous.common.home import Home
 from nervous.reflex.config.settings import load_fleet
-from nervous.reflex.sensors.process import absence, candidates, locator_for
+from nervous.reflex.sensors.process import absence, candidates
+from nervous.reflex.managers.lookup import locator_for
 from nervous.reflex.sensors.process.table import ProcessTable
 
 subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=777", "none", "/mnt"], check=True)

@@ -18,11 +18,12 @@ import pytest
 
 from nervous.common.errors import NervousError
 from nervous.common.host import age_s, read_stat
-from nervous.reflex.actions import launch, stop
+from nervous.reflex.actions import launch, stop, terminate
 from nervous.reflex.actions.gate import Gate
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.reading import Presence
-from nervous.reflex.sensors.process import candidates, invocation, locator_for, origin
+from nervous.reflex.managers.lookup import locator_for
+from nervous.reflex.sensors.process import candidates, invocation, remains
 from nervous.reflex.sensors.process.table import ProcessTable
 from tests.support.fleet import DAEMONS, MARK, alive
 from tests.support.tools import wait_for
@@ -80,9 +81,7 @@ class Forking:
 def marked(fleet, monkeypatch):
     """What is launched from this process is ended with the fleet. A handover is short, so that tests need not wait."""
     monkeypatch.setenv(MARK, str(fleet.root))
-    monkeypatch.setattr(origin, "HANDOVER_TICKS", 30)
-    yield
-    launch.reap()
+    monkeypatch.setattr(remains, "HANDOVER_TICKS", 30)
 
 
 def kill(process):
@@ -162,14 +161,13 @@ def test_a_child_in_a_new_session_that_no_look_saw_is_ended(fleet, found_by, act
     assert [alive(pid) for pid in bot.pids("workers")] == [False]
 
 
-def test_a_fork_in_a_new_session_is_known_without_any_mark(fleet):
+def test_a_fork_that_detached_unseen_from_a_daemon_that_we_did_not_start_is_not_guessed_at(fleet):
     bot = Forking(fleet, "pidfile")
     daemon = bot.by_hand()
     assert bot.pid() == daemon.pid
     bot.order("fork_into_new_session_and_crash", daemon.pid)
-    assert bot.look().presence is Presence.GONE
-    bot.stop()
-    assert [alive(pid) for pid in bot.pids("workers")] == [False]
+    located = bot.look()
+    assert located.presence is Presence.UNSURE and f"pid {bot.pids('workers')[0]} " in located.note
 
 
 def test_a_fork_that_daemonized_and_left_the_pidfile_behind_is_not_ended(fleet):
@@ -183,22 +181,6 @@ def test_a_fork_that_daemonized_and_left_the_pidfile_behind_is_not_ended(fleet):
     assert alive(*bot.pids("workers"))
 
 
-@pytest.mark.parametrize("wrapper", [(), ("setarch", "-R")], ids=["random addresses", "fixed addresses"])
-def test_another_copys_fork_is_not_ended(fleet, wrapper):
-    if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
-        pytest.skip("this host does not allow fixed addresses")
-    bot = Forking(fleet, "pidfile")
-    bot.words[:0] = wrapper
-    daemon = bot.by_hand()
-    assert bot.pid() == daemon.pid
-    outlive_startup(daemon.pid)
-    kill(daemon)
-    unseen = bot.by_hand()
-    bot.order("fork_into_new_session_and_crash", unseen.pid)
-    (bot.folder / "pid").write_text(f"{daemon.pid}\n")
-    assert "may be a copy" in bot.look().note
-
-
 def test_a_fork_of_the_daemons_parent_is_not_its_leftover(fleet):
     bot = Forking(fleet, "pidfile", "worker")
     parent = bot.by_hand()
@@ -208,56 +190,19 @@ def test_a_fork_of_the_daemons_parent_is_not_its_leftover(fleet):
     bot.order("fork_into_new_session_and_crash", parent.pid)
     os.kill(daemon, signal.SIGKILL)
     wait_for(lambda: not alive(daemon))
-    assert bot.locator().ancestry(ProcessTable.scan()).leftovers() == []
+    assert bot.locator().remains(ProcessTable.scan()).leftovers() == []
 
 
-def suspected_copy(bot, wrapper=(), **options):
-    """After the daemon's death, a copy that one look has seen while it was starting."""
-    first = bot.by_hand()
-    assert bot.pid() == first.pid
-    outlive_startup(first.pid)
-    kill(first)
-    bot.stop()
-    (bot.folder / "wait").touch()
-    bot.fleet.spawn([*wrapper, *bot.words], **options)
-    wait_for(lambda: len(bot.pids("starts")) == 2)
-    assert "may be a copy" in bot.look().note
-    (bot.folder / "wait").unlink()
-    wait_for(lambda: bot.pids("pid") != [first.pid])
-    return bot.pids("pid")[0]
-
-
-@pytest.mark.parametrize("wrapper", [(), ("timeout", "1d")], ids=["bare", "wrapped"])
-@pytest.mark.parametrize("own_session", [True, False])
-def test_a_copy_that_wrote_the_pidfile_and_died_between_two_looks_was_the_daemon(fleet, wrapper, own_session):
-    bot = Forking(fleet, "pidfile", "worker")
-    copy = suspected_copy(bot, wrapper, start_new_session=own_session)
-    bot.order("fork_into_new_session_and_crash", copy)
-    wait_for(lambda: bot.look().presence is Presence.GONE)
-    bot.stop()
-    assert [alive(pid) for pid in bot.pids("workers")] == [False] * 3
-    started = bot.start()
-    wait_for(lambda: bot.pid() == started)
-    assert not list(fleet.home.run.glob("*.suspects"))
-
-
-def test_the_workers_of_a_copy_that_the_pidfile_does_not_name_are_not_ended(fleet):
-    bot = Forking(fleet, "pidfile", "worker")
-    copy = suspected_copy(bot)
-    bot.order("fork_and_crash", copy)
-    (bot.folder / "pid").write_text(f"{bot.pids('starts')[0]}\n")
-    assert "may be a copy" in bot.look().note
-    assert bot.locator().ancestry(ProcessTable.scan()).leftovers() == []
-
-
-def test_what_start_brought_up_before_the_daemon_is_spared(fleet):
+def test_what_start_brought_up_before_the_daemon_outlives_a_restart_but_not_a_stop(fleet):
     bot = Forking(fleet, "pidfile")
     database = f"setsid -f sh -c 'echo $$ > {bot.folder}/database; exec sleep 86400'"
     fleet.edit("bot", start=f"{database}; sleep 0.2; {shlex.join(bot.words)}; true")
     bot.start()
     pid = wait_for(bot.pid)
+    ended = terminate.tree_to_end(fleet.home, bot.locator().daemon, ProcessTable.scan(), bot.look().instance, ())
+    assert pid in dict(ended) and bot.pids("database")[0] not in dict(ended)
     bot.stop()
-    assert not alive(pid) and alive(*bot.pids("database"))
+    assert not alive(pid) and not alive(*bot.pids("database"))
 
 
 def test_a_daemon_that_daemonizes_or_starts_itself_again_is_followed(fleet):
@@ -329,7 +274,6 @@ def test_a_start_that_may_have_handed_over_has_until_start_within(fleet, status,
     bot = Forking(fleet, "pidfile", start=f"exit {status}", start_within="1h")
     pid = bot.start()
     wait_for(lambda: not alive(pid))
-    launch.reap()
     assert bot.look().presence is presence
     fleet.edit("bot", start_within="0.01s")
     wait_for(lambda: bot.look().presence is Presence.GONE)

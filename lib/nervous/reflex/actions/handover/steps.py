@@ -14,6 +14,7 @@ from nervous.common.files import write_atomically
 from nervous.common.home import Home
 from nervous.common.host import environment_of, is_running
 from nervous.common.redact import redact, secrets_in
+from nervous.common.shell import single
 from nervous.common.text import one_line
 from nervous.reflex.actions.gate import Gate, is_stopped
 from nervous.reflex.actions.handover import session, workers
@@ -22,10 +23,11 @@ from nervous.reflex.config.env_file import env_file_text, kept_variables
 from nervous.reflex.config.products import CELERY, RQ, Product
 from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.core.report import Outcome, Report
+from nervous.reflex.core.report import CUT_OUTCOMES, Outcome, Report
+from nervous.reflex.keeper import records
 from nervous.reflex.managers import shell
 from nervous.reflex.managers.tmux import last_pane, pane_commands
-from nervous.reflex.sensors.process import launches, programs
+from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.product import daemon_product, is_one_shot, only_launches, product_of
 from nervous.reflex.store import codec
 
@@ -53,7 +55,7 @@ class Handover:
     def __init__(self, home: Home, daemon: Daemon, token: str, transcript: str | None) -> None:
         self.home, self.daemon, self.transcript = home, daemon, transcript
         self._path, self._env_path = home.run / f"{daemon.name}.work", home.run / f"{daemon.name}.work-env"
-        self._resumed = False
+        self._resumed = self._had_tasks = False
         self.held = Held(token)
         with suppress(OSError, ValueError, TypeError, KeyError):
             saved = codec.loads(Held, self._path.read_text())
@@ -66,6 +68,11 @@ class Handover:
             return f"{_TURN} is lost: the agent had already been started again"
         return self.held.lost
 
+    @property
+    def work_kept(self) -> bool:
+        """Whether its open turn was resumed, or its tasks will all be delivered again."""
+        return not self.work_lost and (self.held.retries_turn or self._had_tasks)
+
     def record(self, root: Instance | None, last_seen: Instance | None, targets: Sequence[Instance]) -> None:
         """Before any signal, note what it is working on. `root` is None if it has died. This may take seconds."""
         if self.daemon.policy.remedy is Remedy.END:
@@ -76,8 +83,8 @@ class Handover:
             source = main if product in (CELERY, RQ) else root
             self._save(self._env_path, env_file_text(kept_variables(environment_of(source.pid))))
         elif not self.daemon.keep_env:
-            launch = launches.last_launch(self.home, self.daemon.name)
-            if launch is None or launch.instance != last_seen:  # a person has since started it, with other variables
+            launch = records.last_launch(self.home, self.daemon.name)
+            if launch is None or launch.current != last_seen:  # a person has since started it, with other variables
                 self._env_path.unlink(missing_ok=True)
         if main and product and product in (CELERY, RQ):
             self._record_tasks(main, product, pids)
@@ -105,25 +112,26 @@ class Handover:
             gate.signal(main, signal.SIGKILL)
             self.held = self.held._replace(killed=True)
 
-    def requeue(self, *, after_cut: bool = False) -> None:
-        """Once the old process has gone, or the call is cut, send the tasks that did not finish again."""
-        held = self.held
+    def requeue(self, *, after_cut: bool = False) -> bool:
+        """Once the old process has gone, or the call is cut, send the unfinished tasks again. True if any was."""
+        held, self._had_tasks = self.held, bool(self.held.tasks)
         unreturned = [task for task in held.tasks if held.killed or not task.redelivered]
         tasks = [task for task in held.tasks if self._is_hung(task)] if after_cut else unreturned
         if held.worker is None or not tasks:
-            return
+            return False
         allowed = [task for task in tasks if task.id not in held.reruns and self._may_rerun(task)]
         # Saved first, so that if we die here the tasks are reported as lost, and are not sent twice.
         reruns = (*held.reruns, *(task.id for task in allowed if after_cut or not task.redelivered))[-_RERUNS_KEPT:]
         self._save(self._path, codec.dumps(Held(held.token, lost=f"{_named(tasks)} may not run again", reruns=reruns)))
         try:
-            ids = workers.send_again(held.worker, self._variables(), tasks, allowed, after_cut=after_cut)
+            sent, ids = workers.send_again(held.worker, self._variables(), tasks, allowed, after_cut=after_cut)
             named = _named([task for task in tasks if task.id in ids])
             lost = named and f"{named} was interrupted, and was not sent again"
         except NervousError as error:
-            lost = f"{_named(tasks)} could not be sent again: {self._shown(error)}"
+            sent, lost = [], f"{_named(tasks)} could not be sent again: {self._shown(error)}"
         self.held = Held(held.token, lost="; ".join(filter(None, [held.lost, lost])), reruns=reruns)
         self._save(self._path, codec.dumps(self.held))
+        return bool(sent)
 
     def around_cut(self, members: Sequence[Instance], cut: Callable[[], Report]) -> Report:
         """A cut in mid-stream raises in the task that made the call, so a worker's failed task is sent again."""
@@ -134,10 +142,12 @@ class Handover:
             self._save(self._env_path, env_file_text(kept_variables(environment_of(main.pid))))
             self._record_tasks(main, product, [member.pid for member in members])
             report = cut()
-            if report.outcome is not Outcome.CUT_RAN or not any(map(self._is_hung, self.held.tasks)):
+            if report.outcome not in CUT_OUTCOMES or not any(map(self._is_hung, self.held.tasks)):
                 return report
-            self.requeue(after_cut=True)
-            return report if self.held.lost else Report(Outcome.CUT_RETRIED)
+            was_sent = self.requeue(after_cut=True)
+            if was_sent and not self.held.lost:
+                return Report(Outcome.CUT_HANDED_BACK)
+            return report._replace(work_lost=self.held.lost)
         finally:
             self.close()
 
@@ -245,10 +255,10 @@ def _main_program(members: Sequence[Instance]) -> tuple[Instance | None, Product
 
 def _plain_words(command: str | None) -> list[str]:
     """The words of a command in which a shell would expand or redirect nothing, or else none."""
-    with suppress(ValueError):
-        if command and shell.foreground(command) != command and set("$~*?<>").isdisjoint(command):
-            return shlex.split(command)
-    return []
+    simple = single(command or "")
+    if simple is None or simple.redirects or simple.program != simple.texts:
+        return []
+    return [] if any(word.expands for word in simple.words) else simple.texts
 
 
 def _named(tasks: Sequence[workers.Task]) -> str:

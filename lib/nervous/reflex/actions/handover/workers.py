@@ -65,10 +65,11 @@ def running_tasks(worker: Worker, variables: dict[str, str], pids: Sequence[int]
 
 def send_again(
     worker: Worker, variables: dict[str, str], tasks: Sequence[Task], allowed: Sequence[Task], *, after_cut: bool
-) -> list[str]:
-    """Send those of `allowed` that did not finish. Returns the ids of the lost tasks."""
+) -> tuple[list[str], list[str]]:
+    """Send those of `allowed` that did not finish. Returns the ids of the tasks that were sent, and of the lost."""
     request = {"tasks": [task._asdict() | {"send": task in allowed} for task in tasks], "after_cut": after_cut}
-    return list(_ask(worker, variables, request))
+    sent, lost = _ask(worker, variables, request)
+    return sent, lost
 
 
 def _ask(worker: Worker, variables: dict[str, str], request: dict[str, Any]) -> Any:

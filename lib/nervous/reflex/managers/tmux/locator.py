@@ -162,6 +162,6 @@ class TmuxLocator(AskingLocator):
             return gone(f"pane {pane.address} is {'at its prompt' if inside.shell else 'dead'}")
         running = f"pane {pane.address} is running {' and '.join(each.name for each in others[:3])}"
         if last and len(inside.candidates) == 1:
-            forget = last_pane.path_of(self.home, self.daemon.name)
-            return unsure(f"{running}, not {last.program}. If that is the daemon now, remove {forget}")
+            adopt = f"nervous start --adopt {self.daemon.name}"
+            return unsure(f"{running}, not {last.program}. If that is the daemon now, run `{adopt}`")
         return unsure(f"{running}, and not one daemon in its foreground")

@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import tempfile
 import termios
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
@@ -18,9 +17,11 @@ from nervous.common.errors import NervousError
 from nervous.common.files import write_atomically
 from nervous.common.home import Home
 from nervous.common.host import environment_of
+from nervous.common.shell import parse
 from nervous.common.text import one_line
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.keeper.scope import own_scope
 from nervous.reflex.managers import shell
 from nervous.reflex.managers.tmux import last_pane, pane_commands, server
 from nervous.reflex.managers.tmux.locator import Scene, TmuxLocator
@@ -34,10 +35,7 @@ SETTLE_S = 5
 _POLL_S = 0.05
 # tmux and the shell set these afresh for whatever they start.
 _PER_PANE = frozenset({"TMUX", "TMUX_PANE", "PWD", "OLDPWD", "SHLVL", "_", "COLUMNS", "LINES"})
-# A `start` whose last command has tmux run the daemon. Inside the pane, that would fail or start it elsewhere.
-_THROUGH_TMUX = re.compile(
-    r"(?:^|[;&|\n])\s*(?:exec\s+)?(?:\S*/)?tmux\s+(?:-[LSf]\s*\S+\s+|-\w+\s+)*(?:new|send|respawn|split)[^;&|\n]*\s*$"
-)
+_TMUX_STARTS = ("new", "send", "respawn", "split")
 # Its standard input is the daemon's lock. If we die it holds that until the pane's shell has taken up the script,
 # so whoever takes over finds the daemon started, or finds no script left to start it twice.
 _TMUX_CALL = """
@@ -49,6 +47,8 @@ rm -f -- "$script" "$commands"
 exit $status
 """
 
+Pointer = Callable[[dict[str, str]], dict[str, str]]  # points an environment at the relay
+
 
 class Gate(Protocol):
     """The part of actions.gate.Gate that is used here. Managers are a lower layer, and cannot import it."""
@@ -56,7 +56,7 @@ class Gate(Protocol):
     def check(self) -> None: ...
 
     def spawn(
-        self, words: Sequence[str], *, cwd: Path, environment: Mapping[str, str], output: IO[bytes] | int, stdin: int
+        self, words: Sequence[str], *, cwd: Path, environment: Mapping[str, str], output: IO[bytes], stdin: int
     ) -> subprocess.Popen[bytes]: ...
 
 
@@ -69,8 +69,14 @@ def check(home: Home, daemon: Daemon) -> None:
         if last is None:
             raise NervousError("it has not been seen running, so its command is not known: add `start`")
         check_repeatable(last, str(daemon.cwd or last.cwd))
-    elif _THROUGH_TMUX.search(shell.QUOTED.sub("x", daemon.start)):
+    elif _goes_through_tmux(daemon.start):
         raise NervousError("`start` is run inside its pane, so it must not call tmux: give the daemon's own command")
+
+
+def _goes_through_tmux(start: str) -> bool:
+    """Whether its last command has tmux run the daemon. Inside the pane, that would fail or start it elsewhere."""
+    program, *arguments = next((each.program for each in parse(start)[-1:] if each.program), [""])
+    return os.path.basename(program) == "tmux" and any(word.startswith(_TMUX_STARTS) for word in arguments)
 
 
 def check_repeatable(last: last_pane.LastPane, cwd: str) -> None:
@@ -107,11 +113,11 @@ def hold(
     return in_front if root in in_front else ()
 
 
-def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, locator: Locator) -> launches.Launch:
+def start(home: Home, daemon: Daemon, gate: Gate, lock: int, locator: Locator, point: Pointer) -> Instance:
     check(home, daemon)
     scene = _vacated(locator)
     if scene.located.instance is None:
-        _start(home, daemon, gate, token, lock, scene)
+        _start(home, daemon, gate, lock, scene, point)
         scene = _look(locator)
         deadline = time.monotonic() + SETTLE_S
         while scene.located.presence is Presence.UNSURE and time.monotonic() < deadline:
@@ -120,10 +126,7 @@ def start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, locator
     _file(home, daemon, "environment").unlink(missing_ok=True)
     if scene.located.instance is None:
         raise NervousError(f"it was started in tmux, but {scene.located.note}")
-    started = launches.Launch(token, scene.located.instance)
-    with suppress(OSError):
-        launches.record(home, daemon.name, started)
-    return started
+    return scene.located.instance
 
 
 def _vacated(locator: Locator) -> Scene:
@@ -139,7 +142,7 @@ def _vacated(locator: Locator) -> Scene:
         time.sleep(_POLL_S)
 
 
-def _start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, scene: Scene) -> None:
+def _start(home: Home, daemon: Daemon, gate: Gate, lock: int, scene: Scene, point: Pointer) -> None:
     last, pane = scene.last_pane, scene.pane
     typed = pane is not None and scene.inside.shell is not None
     variables: dict[str, str] = {}
@@ -151,10 +154,8 @@ def _start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, scene:
         with suppress(FileNotFoundError, ValueError):
             variables = json.loads(_file(home, daemon, "environment").read_bytes())
     variables |= shell.own_variables(home, daemon) | {launches.PANE_VARIABLE: str(last_pane.path_of(home, daemon.name))}
+    variables = point(variables)
     own_command = last.start_command if last and daemon.start is None else ""
-    variables.pop(launches.TOKEN_VARIABLE, None)
-    if command.startswith("exec ") and not own_command:  # or a shell that follows it would mark a person's work too
-        variables[launches.TOKEN_VARIABLE] = token
     script, command_file = _file(home, daemon, "sh"), _file(home, daemon, "tmux")
     script.unlink(missing_ok=True)
 
@@ -179,7 +180,7 @@ def _start(home: Home, daemon: Daemon, gate: Gate, token: str, lock: int, scene:
             Path(scene.socket).parent.mkdir(mode=0o700, exist_ok=True)
         # Without TMUX_PANE, so that tmux does not treat this client as running inside one of its panes.
         ours = {name: value for name, value in shell.inherited().items() if name != "TMUX_PANE"}
-        _run(home, gate, tmux_call if scene.panes else [*shell.own_scope(), *tmux_call], ours, lock)
+        _run(home, gate, tmux_call if scene.panes else [*own_scope(), *tmux_call], ours, lock)
     finally:
         script.unlink(missing_ok=True)
         command_file.unlink(missing_ok=True)

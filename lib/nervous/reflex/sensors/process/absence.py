@@ -7,8 +7,10 @@ from nervous.common.times import format_duration
 from nervous.reflex.config.daemon import FoundBy
 from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.sensors.process import copies, launches, suspects
-from nervous.reflex.sensors.process.origin import Ancestry
+from nervous.reflex.keeper import family
+from nervous.reflex.keeper.records import Launch
+from nervous.reflex.sensors.process import copies, launches
+from nervous.reflex.sensors.process.remains import Remains
 from nervous.reflex.sensors.process.stillness import Stillness
 from nervous.reflex.sensors.process.table import ProcessTable
 
@@ -24,63 +26,59 @@ class Absence:
     def __init__(self, saved: Any = None) -> None:
         self._launch_token: str = saved[0] if saved else ""
         self._stillness = Stillness(*saved[1]) if saved else Stillness.since(0)
-        self._ended_launch: launches.Launch | None = None
+        self._ended_token = ""
         self._copies: list[int] = []
         self._cycle = -1
 
     def save(self) -> tuple[str, Stillness]:
         return self._launch_token, self._stillness
 
-    def judge(self, ancestry: Ancestry, known: Instance | None, note: str, *, afresh: bool) -> Verdict:
+    def judge(self, remains: Remains, known: Instance | None, note: str, *, afresh: bool) -> Verdict:
         """`note` says how it was missed. With `afresh` every process is examined, and not only the new ones."""
-        launch = ancestry.launch
+        launch = remains.launch
         shown = launch and known and known.start_ticks >= launch.instance.start_ticks
-        if launch and not shown and ancestry.is_launch_pending():
-            verdict = self._judge_launch(ancestry, launch, note)
+        if launch and not shown and remains.is_launch_pending():
+            verdict = self._judge_launch(remains, launch, note)
             if not verdict.is_certain:
                 return verdict
             note = verdict.note
-        if copy := self.possible_copy(ancestry, afresh=afresh):
+        if copy := self.possible_copy(remains, afresh=afresh):
             return Verdict(False, f"{note}, but {copy}")
         return Verdict(True, note)
 
-    def possible_copy(self, ancestry: Ancestry, *, afresh: bool) -> str | None:
+    def possible_copy(self, remains: Remains, *, afresh: bool) -> str | None:
         """A clause that names a process that may be the daemon, or may be about to start it."""
-        daemon, table, last = ancestry.daemon, ancestry.table, ancestry.last
+        daemon, table, last = remains.daemon, remains.table, remains.last
         if daemon.policy.remedy is Remedy.NONE or daemon.found_by is FoundBy.CONTAINER:
             return None  # we never start it, or docker itself allows only one
         in_step, self._cycle = self._cycle == table.cycle - 1 and not afresh, table.cycle
         if not in_step:
             table.reread_commands()
-        self._copies = copies.find(ancestry, {*self._copies, *table.young} if in_step else table.processes)
+        self._copies = copies.find(remains, {*self._copies, *table.young} if in_step else table.processes)
         if self._copies:
-            if daemon.found_by is FoundBy.PIDFILE:
-                suspects.note(ancestry, self._copies)
             name = table.processes[self._copies[0]].name
             return (
                 f"pid {self._copies[0]} ({name}) runs the same program, and may be a copy that was started by hand."
                 " End it, or correct the daemon's entry if that process is the daemon now"
             )
-        ours = ancestry.launch and ancestry.launch.instance
-        if last and last.loop and last.loop != ours and daemon.start and table.is_running(last.loop):
-            stat = table.processes.get(last.loop.pid)
-            if stat and not (ancestry.launch and launches.holds(ancestry.launch, stat)):
-                return f"the shell loop that ran it (pid {last.loop.pid}) may start it again. End the loop"
+        loop = last.loop if last and daemon.start else None
+        if loop and table.is_running(loop) and not _is_part_of_start(remains, loop):
+            return f"the shell loop that ran it (pid {loop.pid}) may start it again. End the loop"
         return None
 
-    def _judge_launch(self, ancestry: Ancestry, launch: launches.Launch, note: str) -> Verdict:
+    def _judge_launch(self, remains: Remains, launch: Launch, note: str) -> Verdict:
         """A launch that has not shown itself is given time. After that it counts as dead, and a restart ends it."""
-        daemon, table = ancestry.daemon, ancestry.table
+        daemon, table = remains.daemon, remains.table
         limits, age_s = daemon.policy.thresholds, (table.now_ticks - launch.instance.start_ticks) / TICKS_PER_S
         members: list[Instance] = []
-        if launch != self._ended_launch:
+        if launch.token != self._ended_token:
             # A second scan, because a fork that daemonizes may be younger than the cycle's.
             members = launches.members(launch, table) or launches.members(launch, ProcessTable.scan())
         if not members:
-            self._ended_launch = launch
+            self._ended_token = launch.token
             hands_over = daemon.found_by in (FoundBy.PIDFILE, FoundBy.MATCH) and age_s < limits.start_within_s
             in_background = (daemon.start or "").rstrip().endswith("&")  # then its status says nothing
-            if hands_over and not in_background and not launches.exit_status(ancestry.home, daemon.name, launch):
+            if hands_over and not in_background and not launch.code and not launch.told_to_end:
                 return Verdict(False, f"`start` has finished, and may have left the work to another program: {note}")
             return Verdict(True, note)
         if launch.token != self._launch_token:
@@ -92,3 +90,9 @@ class Absence:
             started = f"pid {members[0].pid} was started {format_duration(round(age_s))} ago"
             return Verdict(True, f"{started}, and has hung while starting: {note}")
         return Verdict(False, f"it was started, and is running, but {note}")
+
+
+def _is_part_of_start(remains: Remains, process: Instance) -> bool:
+    """Then a restart ends it along with the daemon."""
+    is_kept = any(each.pid in remains.subreapers for each in family.above(process.pid))
+    return is_kept or (remains.launch is not None and process in launches.members(remains.launch, remains.table))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.sensors.process import copies, invocation, profile, programs
-from nervous.reflex.sensors.process.origin import Ancestry, Origin
+from nervous.reflex.sensors.process.remains import Origin, Remains
 
 
 class Candidates(NamedTuple):
@@ -15,15 +15,15 @@ class Candidates(NamedTuple):
     leftovers: set[Instance]
 
 
-def sort(ancestry: Ancestry, pattern: re.Pattern[str], pids: Sequence[int], known: Instance | None) -> Candidates:
+def sort(remains: Remains, pattern: re.Pattern[str], pids: Sequence[int], known: Instance | None) -> Candidates:
     """`known` is the daemon's process, if that still runs."""
-    table, daemon = ancestry.table, ancestry.daemon
-    usual, found, unproven = copies.known_invocations(ancestry), Candidates([], [], set()), list[int]()
-    seen_before = ancestry.profile is not None and bool(ancestry.profile.invocations)
+    table, daemon = remains.table, remains.daemon
+    usual, found, unproven = copies.known_invocations(remains), Candidates([], [], set()), list[int]()
+    seen_before = remains.profile is not None and bool(remains.profile.invocations)
     for pid in filter(table.processes.__contains__, pids):
         words, running = programs.arguments(pid), invocation.of_process(pid)
         # What a job's run leaves behind is judged as a run.
-        origin = Origin.ELSEWHERE if daemon.job else ancestry.of(pid)
+        origin = Origin.ELSEWHERE if daemon.job else remains.of(pid)
         runs_it = programs.runs_what_fits(words, pattern)
         if known and known.pid in (pid, *table.lineage(pid)):
             found.accepted.append(pid)
@@ -37,7 +37,7 @@ def sort(ancestry: Ancestry, pattern: re.Pattern[str], pids: Sequence[int], know
             continue
         elif not seen_before or origin is not Origin.ELSEWHERE:
             (found.accepted if runs_it else unproven).append(pid)
-        elif runs_it or not (known or daemon.job or running.is_inline_shell or _was_there_before(ancestry, pid)):
+        elif runs_it or not (known or daemon.job or running.is_inline_shell or _was_there_before(remains, pid)):
             found.doubtful.append(pid)
 
     # At first sight, a process that has the pattern only in its arguments is taken if there is nothing better.
@@ -45,7 +45,7 @@ def sort(ancestry: Ancestry, pattern: re.Pattern[str], pids: Sequence[int], know
     starts_it = any(each.script and pattern.search(each.script) for each in copies.start_invocations(daemon))
     nothing_better = not found.accepted and not starts_it
     found.accepted.extend(
-        pid for pid in unproven if nothing_better or pid in parents or ancestry.of(pid) is Origin.LAUNCH
+        pid for pid in unproven if nothing_better or pid in parents or remains.of(pid) is Origin.LAUNCH
     )
     family = {*found.accepted, *parents}
     strangers = [
@@ -54,5 +54,5 @@ def sort(ancestry: Ancestry, pattern: re.Pattern[str], pids: Sequence[int], know
     return found._replace(doubtful=strangers)
 
 
-def _was_there_before(ancestry: Ancestry, pid: int) -> bool:
-    return ancestry.table.processes[pid].start_ticks < ancestry.seen_ticks
+def _was_there_before(remains: Remains, pid: int) -> bool:
+    return remains.table.processes[pid].start_ticks < remains.seen_ticks

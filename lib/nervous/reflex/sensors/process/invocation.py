@@ -1,15 +1,14 @@
 """What a command line runs, in a form that can be compared: is this the daemon's program, or a copy of the daemon?"""
 
+import itertools
 import os
-import re
-import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from nervous.common import shell
 from nervous.common.host import cwd_of
 from nervous.reflex.sensors.process import programs
 
-_BEFORE_A_COMMAND = re.compile(r"exec|do|then|else|command|[{!]|\w+=.*", re.DOTALL)
 _MOST_LAUNCHER_OPTIONS = 12
 
 
@@ -26,19 +25,40 @@ class Invocation(NamedTuple):
             return self.arguments == other.arguments
         return self.name == other.name
 
-    def may_be_copy_of(self, daemon: "Invocation") -> bool:
-        """The same program doing the same work, allowing for arguments that were added, or flags that were dropped."""
+    def is_same_command(self, other: "Invocation") -> bool:
+        return (self.name, self.arguments) == (other.name, other.arguments)
+
+    def may_be_copy_of(self, daemon: "Invocation", *, loosely: bool = False) -> bool:
+        """The same program doing the same work, allowing for arguments that were added, or flags that were dropped.
+
+        With `loosely`, arguments may have changed too, so long as it runs in the same folder.
+        """
         if not self.is_same_program(daemon):
             return False
+        in_same_folder = os.path.realpath(self.cwd) == os.path.realpath(daemon.cwd)
+        if loosely and in_same_folder and self._subject() == daemon._subject():
+            return True
         ours, theirs = self._resolved(self.arguments), daemon._resolved(daemon.arguments)
         dropped = _extra(theirs, ours)
         if _extra(ours, theirs) is None and not (dropped and dropped[0].startswith("-")):
             return False
         # `claude` or `rq worker` in another folder is another daemon, unless both name one of the same files.
         shared = {*ours, *self._resolved([self.script])} & {*theirs, *daemon._resolved([daemon.script])}
-        if os.path.realpath(self.cwd) == os.path.realpath(daemon.cwd):
-            return True
-        return any(os.path.isabs(word) and not _is_installed(word) for word in shared)
+        return in_same_folder or any(os.path.isabs(word) and not _is_installed(word) for word in shared)
+
+    def _subject(self) -> list[str]:
+        """What says which work it is on, whatever its flags are.
+
+        For a script of the user's own, that is its file and any folder that it is given. For a program that many share,
+        it is every word before the first flag, as in `celery worker`.
+        """
+        leading = self._resolved(list(itertools.takewhile(lambda word: word[:1] != "-", self.arguments)))
+        (script,) = self._resolved([self.script])
+        if os.path.isabs(script) and not _is_installed(script):
+            return [script, *filter(os.path.isdir, leading)]
+        return (
+            leading if len(leading) < len(self.arguments) and "-c" not in self.arguments[:2] else list(self.arguments)
+        )
 
     def _resolved(self, words: Sequence[str]) -> list[str]:
         """With each word that names a file replaced by the file's real path."""
@@ -78,29 +98,31 @@ def with_launched(invocation: Invocation) -> Iterator[Invocation]:
 
 def in_shell_line(line: str, cwd: str) -> list[Invocation]:
     """The simple commands of a line of shell, as far as they can be made out without running it."""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    try:
-        tokens = iter([*lexer, ";"])
-    except ValueError:
-        return []
     found: list[Invocation] = []
-    words: list[str] = []
-    for token in tokens:
-        if re.fullmatch(r"&?[<>]+&?", token):
-            if words[-1:] in (["1"], ["2"]):
-                words.pop()
-            next(tokens, None)  # the file that it redirects to
-        elif not re.fullmatch(r"[();|&\n]+", token):
-            if words or not _BEFORE_A_COMMAND.fullmatch(token):
-                words.append(os.path.expanduser(token))
+    for command in shell.parse(line):
+        words = [os.path.expanduser(word) for word in command.program]
+        if words[:1] == ["cd"]:
+            cwd = os.path.join(cwd, words[-1])
         elif words:
-            if words[0] == "cd":
-                cwd = os.path.join(cwd, words[-1])
-            else:
-                found.append(parse(words, cwd))
-            words = []
+            found.append(parse(words, cwd))
     return found
+
+
+def in_foreground(line: str, cwd: str, depth: int = 3) -> list[Invocation]:
+    """What a line of shell ends by running, and what that runs if it is a launcher or a shell script."""
+    commands = shell.parse(line)
+    found = in_shell_line(line, cwd)[-1:]
+    if not found or commands[-1].then == "&" or not depth:
+        return []
+    last = found[0]
+    if last.is_inline_shell:
+        return in_foreground(programs.inline_command(["sh", *last.arguments]) or "", last.cwd, depth - 1)
+    script = programs.shell_script(os.path.join(last.cwd, last.script)) if last.script else ""
+    return [*with_launched(last), *in_foreground(script, last.cwd, depth - 1)]
+
+
+def from_json(stored: dict[str, Any]) -> Invocation:
+    return Invocation(**stored)._replace(arguments=tuple(stored["arguments"]))
 
 
 def _extra(longer: Sequence[str], shorter: Sequence[str]) -> list[str] | None:

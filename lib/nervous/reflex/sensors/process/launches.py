@@ -1,131 +1,85 @@
-"""The processes that we have launched. Each writes its own record before it runs, so our death cannot lose one."""
+"""The processes of what nervous has started, and how the daemon among them ended."""
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
 from nervous.common import commands
-from nervous.common.files import write_atomically
 from nervous.common.home import Home
-from nervous.common.host import TICKS_PER_S, Stat, boot_id, environment_of, is_running, parse_stat, read_proc, read_stat
+from nervous.common.host import environment_of, is_running, parse_stat, read_proc, read_stat
 from nervous.reflex.core.reading import Instance
+from nervous.reflex.keeper import family, records
+from nervous.reflex.keeper.records import Launch
+from nervous.reflex.sensors.errors import NotYet, SensorError
 from nervous.reflex.sensors.process.table import ProcessTable
-from nervous.reflex.sensors.process.tree import is_multiplexer
+from nervous.reflex.sensors.process.tree import descend, is_multiplexer
 
-# In the environment of what we launch: its name, and the token of that launch.
-DAEMON_VARIABLE = "NERVOUS_DAEMON"
-TOKEN_VARIABLE = "NERVOUS_LAUNCH"
+DAEMON_VARIABLE = "NERVOUS_DAEMON"  # in the environment of what we start
 PANE_VARIABLE = "NERVOUS_PANE"  # in tmux
-# After this long, a pid that has gone may have been reused as the id of a stranger's session.
-REUSE_TICKS = 600 * TICKS_PER_S
+_VERDICT_WAIT_S = 5.0
 _SHARED = re.compile(r"PM2 v|supervisord$")
 _US = re.compile(
-    r"(?:\S*python\S* (?:-\S+ )*)?(?:\S*/)?nervous(?:\.\S+|-\w+)?(?: |$)|.*/nervous-(?:cron|deadman)(?:[ ']|$)"
+    r"(?:\S*python\S* (?:-\S+ )*)?(?:\S*/)?nervous(?:\.\S+|-\w+)?(?: |$)"
+    r"|.*[/ ]nervous-(?:cron|deadman|subreaper)(?:[ ']|$)"
 )
 
 
-class Launch(NamedTuple):
-    token: str
-    instance: Instance
+class Endings:
+    """Reads a daemon's launch record, waiting for the moment that its subreaper takes to note an end."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self.home, self.name = home, name
+        self._awaited: tuple[Instance, float] | None = None  # a process that has ended, and when to give up
+
+    def settled(self, *, hurried: bool) -> Launch | None:
+        """The last launch, of any boot. With `hurried` it may raise NotYet: the subreaper will wake `watch`."""
+        while True:
+            launch = records.load(self.home, self.name)
+            if not launch or not launch.is_of_this_boot or launch.code is not None or is_running(*launch.current):
+                return launch
+            if not (launch.subreaper and is_running(*launch.subreaper)):
+                code = _code_of_zombie(launch.current)  # first, since the keeper notes an end before it reaps
+                again = records.load(self.home, self.name)
+                return launch.ended(code) if code is not None and again == launch else again
+            if self._awaited is None or self._awaited[0] != launch.current:
+                self._awaited = launch.current, time.monotonic() + _VERDICT_WAIT_S
+            if time.monotonic() > self._awaited[1]:
+                raise SensorError(
+                    f"pid {launch.current.pid} has ended, but its subreaper (pid {launch.subreaper.pid}) has not"
+                    " said how. Kill the subreaper if it stays so"
+                )
+            if hurried:
+                raise NotYet
+            time.sleep(0.01)
 
 
-def record_path(home: Home, name: str) -> Path:
-    return home.run / f"{name}.launch"
+def subreapers(home: Home, name: str, table: ProcessTable) -> list[Instance]:
+    """Oldest first. An earlier launch's lives on for as long as any process of that launch does."""
+    leaders = [each for each in table.processes.values() if each.session == each.pid]
+    members = [(each, family.member(each.pid)) for each in leaders if table.command(each.pid).endswith(f" {name}")]
+    found = [each for each, member in members if member and member.daemon == name and member.is_of(home)]
+    return [Instance(each.pid, each.start_ticks) for each in sorted(found, key=lambda each: each.start_ticks)]
 
 
-def record(home: Home, name: str, launch: Launch) -> None:
-    """Record a process that tmux has started for us. Our own launches record themselves."""
-    with record_path(home, name).open("r+b") as file:
-        file.write(f"{launch.token} {boot_id()} ".encode() + read_proc(f"{launch.instance.pid}/stat"))
-
-
-def last_launch(home: Home, name: str) -> Launch | None:
-    """The last launch since this boot."""
-    try:
-        token, boot, raw = record_path(home, name).read_bytes().split(b"\n")[0].split(b" ", 2)
-        stat = parse_stat(raw)
-    except (FileNotFoundError, ValueError, IndexError):
-        return None
-    return Launch(token.decode(), Instance(stat.pid, stat.start_ticks)) if boot.decode() == boot_id() else None
-
-
-def unrecorded_launch(home: Home, name: str, table: ProcessTable) -> Launch | None:
-    """A launch whose record is lost, as when the home is restored from a backup, known by its environment."""
-    leaders = sorted((stat.start_ticks, pid) for pid, stat in table.processes.items() if stat.session == pid)
-    for start_ticks, pid in leaders:
-        marks = environment_of(pid)
-        ours = marks.get(DAEMON_VARIABLE) == name and marks.get("NERVOUS_HOME") == str(home.root)
-        if ours and TOKEN_VARIABLE in marks:
-            return Launch(marks[TOKEN_VARIABLE], Instance(pid, start_ticks))
-    return None
-
-
-def note_exit(home: Home, name: str, launch: Launch, status: int) -> None:
-    """Only the launch's parent learns its exit status, so it is written down for later commands and cycles."""
-    with suppress(OSError):
-        write_atomically(home.run / f"{name}.exit", f"{launch.token} {status}", durable=False)
-
-
-def exit_status(home: Home, name: str, launch: Launch) -> int | None:
-    """Non-zero if the launched process failed. None if it still runs, or if no one saw how it ended."""
-    with suppress(OSError, ValueError):
-        raw = read_proc(f"{launch.instance.pid}/stat")
-        stat = parse_stat(raw)
-        if stat.start_ticks == launch.instance.start_ticks and stat.ended:
-            return int(raw.split()[-1])  # a zombie's last field
-    with suppress(OSError, ValueError):
-        token, status = (home.run / f"{name}.exit").read_text().split()
-        return int(status) if token == launch.token else None
-    return None
-
-
-def holds(launch: Launch, stat: Stat) -> bool:
-    """Whether a process came from this launch: it is in its session, or it carries its token."""
-    if stat.start_ticks < launch.instance.start_ticks:
-        return False
-    if Instance(stat.pid, stat.start_ticks) == launch.instance:
-        return True
-    return _is_in_session(launch, stat) or environment_of(stat.pid).get(TOKEN_VARIABLE) == launch.token
+def children(table: ProcessTable, parents: Iterable[Instance]) -> list[Instance]:
+    """The children of subreapers, oldest first, but for those that serve others too. Give it a fresh table."""
+    pids = {pid for parent in parents for pid in table.children.get(parent.pid, ()) if pid != parent.pid}
+    found = sorted((table.processes[pid].start_ticks, pid) for pid in pids if not is_shared(table, pid))
+    return [Instance(pid, ticks) for ticks, pid in found]
 
 
 def members(launch: Launch, table: ProcessTable) -> list[Instance]:
-    """The running processes that came from a launch, oldest first."""
-    held = sorted((stat.start_ticks, stat.pid) for stat in table.processes.values() if holds(launch, stat))
-    instances = [Instance(pid, ticks) for ticks, pid in held if pid == launch.instance.pid or not is_shared(table, pid)]
-    return [instance for instance in instances if is_running(*instance)]
-
-
-def is_orphan_of(launch: Launch, stat: Stat, since_ticks: int) -> bool:
-    """Whether it came from this launch, at or after `since_ticks`, and has outlived its parent."""
-    if stat.start_ticks < since_ticks or not holds(launch, stat):
-        return False
-    parent = read_stat(stat.parent)
-    return parent is None or parent.start_ticks < launch.instance.start_ticks
+    """The running processes that came from a launch."""
+    seeds = [launch.current, *children(table, filter(table.is_running, filter(None, [launch.subreaper])))]
+    return [Instance(*each) for each in descend(table, seeds).items() if is_running(*each)]
 
 
 def is_shared(table: ProcessTable, pid: int) -> bool:
-    """Whether it is, or runs under, a program that serves others too: a multiplexer, a manager or nervous.
-
-    A `start` may bring one up, which then passes our marks on to processes that have nothing to do with the daemon.
-    """
-    parent = table.processes.get(table.processes[pid].parent)
-    if parent and parent.name.startswith("PM2 v"):  # pm2 gives an app the environment of whoever asked for it
-        return True
-    return any(
-        _SHARED.match(stat.name) or is_multiplexer(stat.name) or _US.match(table.command(stat.pid))
-        for stat in _marked_line(table, pid)
-    )
-
-
-def _marked_line(table: ProcessTable, pid: int) -> Iterator[Stat]:
-    """The process, and those of its ancestors that inherited the same launch token."""
-    token = environment_of(pid).get(TOKEN_VARIABLE)
-    for each in (pid, *table.lineage(pid)):
-        if each == pid or (token and environment_of(each).get(TOKEN_VARIABLE) == token):
-            yield table.processes[each]
+    """Whether it is a multiplexer, a manager or nervous. A daemon may bring one up, which then runs others' work."""
+    name = table.processes[pid].name
+    return bool(_SHARED.match(name) or is_multiplexer(name) or _US.match(table.command(pid)))
 
 
 def may_be_daemon(table: ProcessTable, pid: int) -> bool:
@@ -137,12 +91,12 @@ def may_be_daemon(table: ProcessTable, pid: int) -> bool:
     return not (sender.isdigit() and int(sender) in table.lineage(pid))
 
 
-def _is_in_session(launch: Launch, stat: Stat) -> bool:
-    """Unlike the token, this survives `env -i` and a title written over the environment."""
-    if stat.session != launch.instance.pid:
-        return False
-    leader = read_stat(stat.session)
-    if leader is not None:
-        return leader.start_ticks == launch.instance.start_ticks
-    # Once a session is empty its id can be reused, so without a leader only the early members are certain.
-    return stat.start_ticks < launch.instance.start_ticks + REUSE_TICKS
+def _code_of_zombie(process: Instance) -> int | None:
+    with suppress(OSError, ValueError):
+        raw = read_proc(f"{process.pid}/stat")
+        stat = parse_stat(raw)
+        # For another user's zombie the field reads 0, whatever happened.
+        is_ours = os.geteuid() == 0 or b"\nUid:\t%d\t" % os.geteuid() in read_proc(f"{process.pid}/status")
+        if stat.start_ticks == process.start_ticks and stat.ended and is_ours:
+            return os.waitstatus_to_exitcode(int(raw.split()[-1]))
+    return None

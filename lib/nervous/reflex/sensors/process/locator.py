@@ -1,30 +1,43 @@
 """What every way of naming a process has in common: remembering it, and making sure before calling it gone."""
 
 import zlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from nervous.common.home import Home
-from nervous.common.host import TICKS_PER_S, read_words
-from nervous.reflex.config.daemon import Daemon
+from nervous.common.host import TICKS_PER_S, age_s, read_words
+from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core.policy import Remedy
-from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.core.reading import Exit, Instance, Presence, Result
+from nervous.reflex.core.signals.words import exited
+from nervous.reflex.keeper.records import Launch
+from nervous.reflex.sensors.errors import SensorError
+from nervous.reflex.sensors.process import launches
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend
 
 if TYPE_CHECKING:
     from nervous.reflex.sensors.process.absence import Absence
-    from nervous.reflex.sensors.process.origin import Ancestry
+    from nervous.reflex.sensors.process.remains import Remains
+
+# A daemon that was ended along with its subreaper is not called dead at once: the machine may be going down.
+SHUTDOWN_S = 15
 
 
 class Located(NamedTuple):
     presence: Presence
     instance: Instance | None = None  # only when it is UP
     note: str = ""  # otherwise, how we know or why we cannot
+    exit: Exit | None = None  # how its last process ended, where that is known
+    restarts: int | None = None  # by its own manager, since the last look
+    results: tuple[Result, ...] = ()  # a job's runs that have ended since then
 
 
-def gone(note: str) -> Located:
-    return Located(Presence.GONE, None, note)
+def gone(note: str, exit: Exit | None = None) -> Located:
+    return Located(Presence.GONE, None, note, exit)
+
+
+def ended(pid: int, exit: Exit) -> Located:
+    return gone(f"pid {pid} {exited(exit)}", exit)
 
 
 def unsure(note: str) -> Located:
@@ -49,7 +62,7 @@ class Locator:
 
     hurried = False  # under `watch`: it may raise NotYet, and must not keep the cycle waiting
     stop_within_s = 0.0  # how long its manager waits for it to stop, if that is known
-    new_stop_check: Callable[[Any], StopCheck] | None = None  # takes what the last one saved
+    stop_check: StopCheck | None = None
 
     def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
         self.home, self.daemon = home, daemon
@@ -62,16 +75,15 @@ class Locator:
         self._command_checksum: int | None = kept.get("command_checksum")
         self._family = {Instance(*member) for member in kept.get("family", ())}
         self._saved_absence = kept.get("absence")
-        self._saved_stop_check = saved and saved.get("stop_check")
         self._absence: Absence | None = None
-        self._stop_check: StopCheck | None = None
         self._doubted = False
+        self._endings = launches.Endings(home, daemon.name)
 
     def save(self) -> dict[str, Any]:
         occasional = {
             "family": list(self._family),
             "absence": self._absence.save() if self._absence else self._saved_absence,
-            "stop_check": self._stop_check.save() if self._stop_check else self._saved_stop_check,
+            "stop_check": self.stop_check and self.stop_check.save(),
         }
         return {
             "known": self.known,
@@ -86,14 +98,6 @@ class Locator:
     def doubt(self) -> None:
         """A kill or a start may follow, so the next look checks whatever has been taken on trust."""
         self._doubted, self._profile_due_ticks, self._command_checksum = True, 0, None
-
-    def may_go_unasked(self, table: ProcessTable) -> bool:
-        """Whether `find` would give the same answer as last time, for as long as that process lives."""
-        return False
-
-    def was_alive_at(self, ticks: int, cycle: int) -> None:
-        """For a daemon that was known to live through cycles in which it was not located."""
-        self._seen_ticks = ticks
 
     def locate(self, table: ProcessTable) -> Located:
         try:
@@ -111,20 +115,18 @@ class Locator:
                 self._family = {Instance(*member) for member in descend(table, [instance]).items()}
         except OSError as error:
             return unsure(f"its process cannot be read: {error.strerror}")
+        except SensorError as error:
+            return unsure(str(error))
         return located
 
-    def ancestry(self, table: ProcessTable) -> "Ancestry":
-        from nervous.reflex.sensors.process.origin import Ancestry
+    def remains(self, table: ProcessTable) -> "Remains":
+        from nervous.reflex.sensors.process.remains import Remains
 
-        return Ancestry(self.home, self.daemon, table, self._seen_ticks, self._family)
+        return Remains(self.home, self.daemon, table, self._seen_ticks, self._family)
 
     def _remember(self, instance: Instance, table: ProcessTable) -> None:
         if instance != self.known:
             self._family, self._command_checksum = set(), None
-        if self._absence or self._saved_absence:
-            from nervous.reflex.sensors.process import suspects
-
-            suspects.forget(self.home, self.daemon)
         self.known, self._absence, self._saved_absence = instance, None, None
         # A young process may yet exec or set its title. Its command line is checked again, ever less often.
         self._profile_due_ticks = table.now_ticks + max(2 * (table.now_ticks - instance.start_ticks), TICKS_PER_S // 10)
@@ -133,34 +135,73 @@ class Locator:
             from nervous.reflex.sensors.process import profile
 
             profile.update(self.home, self.daemon, instance)
-            if stop_check := self._get_stop_check():
-                stop_check.learn(instance)
+            if self.stop_check:
+                self.stop_check.learn(instance)
         self._command_checksum = checksum
-
-    def _remember_suspect(self, pid: int) -> bool:
-        """A process that has ended turns out to have been the daemon. False if no look saw it as a possible copy."""
-        from nervous.reflex.sensors.process import profile, suspects
-
-        suspect = suspects.load(self.home, self.daemon).get(pid)
-        if suspect is None or suspect.seen_ticks <= self._seen_ticks:
-            return False
-        self.known, self._seen_ticks, self._family = suspect.profile.instance, suspect.seen_ticks, suspect.family
-        self._absence = self._saved_absence = self._command_checksum = None
-        profile.save(self.home, self.daemon, suspect.profile)
-        return True
-
-    def _get_stop_check(self) -> StopCheck | None:
-        if self._stop_check is None and self.new_stop_check is not None:
-            self._stop_check = self.new_stop_check(self._saved_stop_check)
-        return self._stop_check
 
     def _confirm(self, missing: Located, table: ProcessTable) -> Located:
         from nervous.reflex.sensors.process.absence import Absence
 
+        launch = self._endings.settled(hurried=self.hurried) if self.daemon.policy.remedy is Remedy.START else None
+        if launch and not self._doubted and _may_be_shutting_down(launch):
+            return unsure("it was sent TERM along with its subreaper, as when the machine is shutting down")
+        if launch and missing.exit is None:
+            missing = self._with_exit(missing, launch)
         afresh, self._doubted = self._doubted or not self.hurried, False
         self._absence = self._absence or Absence(self._saved_absence)
-        verdict = self._absence.judge(self.ancestry(table), self.known, missing.note, afresh=afresh)
+        verdict = self._absence.judge(self.remains(table), self.known, missing.note, afresh=afresh)
         if not verdict.is_certain:
             return unsure(verdict.note)
-        missing, stop_check = gone(verdict.note), self._get_stop_check()
-        return stop_check.judge(missing, hurried=self.hurried, afresh=afresh) if stop_check else missing
+        missing = missing._replace(note=verdict.note)
+        return self.stop_check.judge(missing, hurried=self.hurried, afresh=afresh) if self.stop_check else missing
+
+    def _with_exit(self, missing: Located, launch: Launch) -> Located:
+        """Say how it ended, if the process that we last saw came from that launch, or none has been seen since."""
+        seen = self.known if self.known and not self.rebooted else None
+        if not launch.is_of_this_boot:
+            # Work that was done stays done. Any other end says nothing about this boot.
+            is_done = seen is None and launch.has_succeeded
+            return ended(launch.current.pid, launch.exit(0)) if is_done else missing
+        if seen and (code := launch.code_of(seen)) is not None:
+            return ended(seen.pid, launch.exit(code))
+        if launch.code is None or (seen and seen.start_ticks > launch.ended_ticks):
+            return missing
+        # A `start` that put the daemon in the background ends with 0 long before the daemon does.
+        outlived_it = (
+            seen and launch.instance.start_ticks <= seen.start_ticks and self._seen_ticks <= launch.ended_ticks
+        )
+        stayed = self.daemon.found_by is FoundBy.START or outlived_it
+        return ended(launch.current.pid, launch.exit(launch.code)) if stayed or launch.code else missing
+
+
+def _may_be_shutting_down(launch: Launch) -> bool:
+    is_recent = launch.is_of_this_boot and age_s(launch.ended_ticks) < SHUTDOWN_S
+    return launch.shut_down and not launch.told_to_end and is_recent
+
+
+class LaunchedLocator(Locator):
+    """The process that we started with `start`, or its successor."""
+
+    def find(self, table: ProcessTable) -> Located:
+        if self.known is not None and table.is_running(self.known):
+            return Located(Presence.UP, self.known)
+        launch = self._endings.settled(hurried=self.hurried)
+        if launch is None or not launch.is_of_this_boot:
+            # The record may be lost, as when the home is restored from a backup. The oldest child is the daemon.
+            kept = launches.children(table, launches.subreapers(self.home, self.daemon.name, table)[-1:])
+            if kept and table.is_running(kept[0]):
+                return Located(Presence.UP, kept[0])
+            return gone("it has not been started" + (" since this boot" if launch else ""))
+        if table.is_running(launch.current):
+            return Located(Presence.UP, launch.current)
+        if not launch.code and (heir := self._unnoted_successor(table)):
+            return Located(Presence.UP, heir)
+        return gone(f"pid {launch.current.pid} has exited")
+
+    def _unnoted_successor(self, table: ProcessTable) -> Instance | None:
+        """For a daemon with no subreaper: release 2 started it, or its subreaper was killed."""
+        from nervous.reflex.sensors.process.remains import Origin
+
+        remains = self.remains(table)
+        heirs = remains.those(Origin.SUCCESSOR) if remains.last and not remains.last.was_shell else []
+        return heirs[0] if heirs else None

@@ -13,6 +13,7 @@ from nervous.common.home import Home
 from nervous.common.host import read_stat, read_words
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.keeper import records
 from nervous.reflex.sensors.process import launches, programs
 from nervous.reflex.sensors.process.locator import Located, Locator, gone, unsure
 from nervous.reflex.sensors.process.runs import Runs
@@ -51,6 +52,8 @@ class MatchLocator(Locator):
             gives_way = _INLINE_SHELL.match(table.command(known.pid))
             if not gives_way and all(pid == known.pid or known.pid in table.lineage(pid) for pid in rivals):
                 return self._up
+        if known is None:  # how it ended tells a successor from a leftover
+            self._endings.settled(hurried=self.hurried)
         table.reread_commands()
         self._up = None
         pids, doubts = _fitting(self.pattern, table, table.processes), list[int]()
@@ -71,7 +74,7 @@ class MatchLocator(Locator):
         if not roots:
             return self._missing(table, doubts)
         if known and known.pid in table.lineage(roots[0].pid):
-            launch = launches.last_launch(self.home, self.daemon.name)
+            launch = records.last_launch(self.home, self.daemon.name)
             if launch and launch.instance == known:
                 roots[0] = known  # our own `start`: to change now would read as the new process dying
         if len(roots) + len(doubts) > 1 and not self.daemon.job:
@@ -83,26 +86,19 @@ class MatchLocator(Locator):
         self._up = located if len(roots) == 1 else None
         return located
 
-    def may_go_unasked(self, table: ProcessTable) -> bool:
-        return self._up is not None and not _fitting(self.pattern, table, table.young)
-
-    def was_alive_at(self, ticks: int, cycle: int) -> None:
-        super().was_alive_at(ticks, cycle)
-        self._cycle = cycle
-
     def _candidates(self, table: ProcessTable, pids: list[int], known: Instance | None) -> "Candidates":
         from nervous.reflex.sensors.process import candidates
 
-        return candidates.sort(self.ancestry(table), self.pattern, pids, known)
+        return candidates.sort(self.remains(table), self.pattern, pids, known)
 
     def _missing(self, table: ProcessTable, doubts: list[int]) -> Located:
         from nervous.reflex.sensors.process import profile
 
         if doubts:
-            name, path = programs.name_of(programs.arguments(doubts[0])), profile.path_of(self.home, self.daemon.name)
+            name = programs.name_of(programs.arguments(doubts[0]))
             return unsure(
                 f"`match` fits pid {doubts[0]} ({name}), which is not the program that the daemon was."
-                f" If it is the daemon now, remove {path}"
+                f" If it is the daemon now, run `nervous start --adopt {self.daemon.name}`"
             )
         if table.is_partial:
             last = profile.load(self.home, self.daemon)

@@ -47,9 +47,6 @@ class PidfileLocator(Locator):
             self._vouched_ns, self._changed_ns = file.st_mtime_ns, file.st_ctime_ns
         return self._up
 
-    def may_go_unasked(self, table: ProcessTable) -> bool:
-        return True  # a pidfile rarely changes while its process lives
-
     def _without_file(self, table: ProcessTable) -> Located:
         if self.known is not None and table.is_running(self.known):
             return unsure(f"the pidfile {self.path} is missing, but pid {self.known.pid} still runs")
@@ -75,8 +72,6 @@ class PidfileLocator(Locator):
         if stat is None or instance is None or stat.ended:
             if self.known is not None and self.known.pid != pid and table.is_running(self.known):
                 return unsure(f"its pidfile names pid {pid}, which is gone, but pid {self.known.pid} still runs")
-            if file.st_mtime_ns != self._vouched_ns and self._remember_suspect(pid):
-                self._vouched_ns = file.st_mtime_ns
             return gone(f"pid {pid} is gone" if stat is None else f"pid {pid} is a zombie")
         if instance == self.known:  # whatever the clock has done since
             return Located(Presence.UP, instance)

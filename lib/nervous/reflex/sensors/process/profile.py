@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 from nervous.common.files import write_atomically
 from nervous.common.home import Home
-from nervous.common.host import boot_id, cwd_of, memory_layout, read_stat
+from nervous.common.host import boot_id, cwd_of, read_stat
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.sensors.process import invocation, programs
 from nervous.reflex.sensors.process.invocation import Invocation
 
 VERSION = 1
-UNREADABLE = (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError)
 _MOST_INVOCATIONS = 4
 _LOOP = re.compile(r"^[^#\n]*?(\b(?:while|until)\b.*?\bdone\b)", re.MULTILINE | re.DOTALL)
 
@@ -29,11 +28,9 @@ class Profile(NamedTuple):
     uid: int
     session: int
     group: int
-    output: str  # where its standard output went
     was_shell: bool
     invocations: tuple[Invocation, ...]  # the latest first: a process may exec, or set its own title
     loop: Instance | None  # its parent, if that is a shell loop that may start it again
-    layout: str = ""  # of its memory. Empty if it is itself a fork, whose siblings have the same one
 
     @property
     def is_of_this_boot(self) -> bool:
@@ -62,15 +59,14 @@ def others(home: Home, name: str) -> set[Instance]:
     return {profile.instance for profile in profiles if profile and profile.is_of_this_boot}
 
 
-def describe(home: Home, daemon: Daemon, instance: Instance) -> Profile | None:
+def _describe(home: Home, daemon: Daemon, instance: Instance) -> Profile | None:
     """What a process is now, as this daemon's. None if it has gone or cannot be read."""
     try:
         pid, last = instance.pid, load(home, daemon)
-        words, cwd, output = programs.arguments(pid), cwd_of(pid), output_of(pid)
+        words, cwd = programs.arguments(pid), cwd_of(pid)
         uid, stat = os.stat(f"/proc/{pid}").st_uid, read_stat(pid)
         if stat is None or stat.start_ticks != instance.start_ticks or not words[0]:
             return None
-        layout = "" if stat.forked else memory_layout(pid)  # read after `stat`, or it might still be its parent's
         parent, loop = read_stat(stat.parent), None
         if parent and any(programs.name_of(words) in body for body in loop_bodies(parent.pid)):
             loop = Instance(parent.pid, parent.start_ticks)
@@ -79,42 +75,17 @@ def describe(home: Home, daemon: Daemon, instance: Instance) -> Profile | None:
     now = [] if programs.is_interactive_shell(words) else [invocation.parse(words, cwd or "/")]
     earlier = [each for each in last.invocations if not each.is_inline_shell] if last else []
     invocations = tuple(dict.fromkeys([*now, *earlier]))[:_MOST_INVOCATIONS]
-    place = (uid, stat.session, stat.group, output)
-    return Profile(_entry(daemon), boot_id(), instance, *place, programs.is_shell(words), invocations, loop, layout)
+    place = (uid, stat.session, stat.group)
+    return Profile(_entry(daemon), boot_id(), instance, *place, programs.is_shell(words), invocations, loop)
 
 
 def update(home: Home, daemon: Daemon, instance: Instance) -> None:
-    """Note what the daemon's process is now."""
-    if profile := describe(home, daemon, instance):
-        save(home, daemon, profile)
-
-
-def save(home: Home, daemon: Daemon, profile: Profile) -> None:
-    """A failure is ignored: the store reports a full disk."""
+    """Note what the daemon's process is now. A failure is ignored: the store reports a full disk."""
+    profile = _describe(home, daemon, instance)
     with suppress(OSError):
-        if profile != load(home, daemon):
+        if profile and profile != load(home, daemon):
             home.run.mkdir(mode=0o700, exist_ok=True)
             write_atomically(path_of(home, daemon.name), json.dumps(profile.as_json()), durable=False)
-
-
-def from_json(stored: dict[str, Any]) -> Profile:
-    """Raises one of UNREADABLE if it is not a profile of this version."""
-    if stored.pop("version") != VERSION:
-        raise ValueError("another version")
-    profile = Profile(**stored)
-    return profile._replace(
-        instance=Instance(*profile.instance),
-        loop=profile.loop and Instance(*profile.loop),
-        invocations=tuple(
-            Invocation(**each | {"arguments": tuple(each["arguments"])}) for each in stored["invocations"]
-        ),
-    )
-
-
-def output_of(pid: int) -> str:
-    with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/fd/1")
-    return ""
 
 
 def loop_bodies(pid: int) -> list[str]:
@@ -136,6 +107,14 @@ def _entry(daemon: Daemon) -> str:
 
 def _read(path: Path) -> Profile | None:
     try:
-        return from_json(json.loads(path.read_bytes()))
-    except UNREADABLE:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] != VERSION:
+            return None
+        profile = Profile(**{field: stored[field] for field in Profile._fields})
+        return profile._replace(
+            instance=Instance(*profile.instance),
+            loop=profile.loop and Instance(*profile.loop),
+            invocations=tuple(map(invocation.from_json, stored["invocations"])),
+        )
+    except (FileNotFoundError, ValueError, TypeError, KeyError):
         return None

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from nervous.common.host import read_proc
 
@@ -98,3 +99,14 @@ def inline_command(words: Sequence[str]) -> str | None:
 
 def is_interactive_shell(words: Sequence[str]) -> bool:
     return is_shell(words) and script(words) is None and inline_command(words) is None
+
+
+def shell_script(path: str) -> str:
+    """The start of a file's text if it is a shell script, by its first line or its name. Otherwise empty."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, errors="replace") as file:
+                text = file.read(65536)
+            named = re.match(r"#! *(?:\S*/env +)?(\S+)", text)
+            return text if (is_shell([named[1]]) if named else path.endswith(".sh")) else ""
+    return ""

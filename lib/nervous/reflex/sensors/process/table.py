@@ -7,9 +7,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
+from nervous.common import kernel
 from nervous.common.host import TICKS_PER_S, Stat, hides_processes, is_running, read_proc, read_stat, read_words
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.sensors import pidfd
 
 SPARE_DESCRIPTORS = 256
 # A new process is usually about to exec, so its command line is read again for this many cycles.
@@ -46,6 +46,12 @@ class ProcessTable:
         """Learn of exits from pidfds, in one call a cycle. Worth it only in a process that lives on."""
         self._exits = select.epoll()
 
+    @property
+    def exits_descriptor(self) -> int:
+        """After `watch_exits`: readable from when a watched process ends until the next `refresh`."""
+        assert self._exits is not None
+        return self._exits.fileno()
+
     def refresh(self) -> None:
         self.cycle += 1
         self.now_ticks = int(time.clock_gettime(time.CLOCK_BOOTTIME) * TICKS_PER_S)
@@ -81,17 +87,13 @@ class ProcessTable:
             self._partial = self.cycle, hides_processes(self.processes)
         return self._partial[1]
 
-    def reports_exit(self, instance: Instance) -> bool:
-        """Whether its pid will be in `changed_pids` as soon as it ends, even as a zombie."""
-        return instance in self._watched
-
     def is_running(self, instance: Instance) -> bool:
         if instance in self._watched:
             return True
         if self._exits is None or not self._has_room():
             return is_running(*instance)
         try:
-            descriptor = pidfd.open_process(instance.pid)
+            descriptor = kernel.open_process(instance.pid)
         except OSError:
             return is_running(*instance)
         try:

@@ -46,9 +46,5 @@ class Tree:
             self.members = members
         self._cycle = table.cycle
 
-    def was_unchanged_at(self, cycle: int) -> None:
-        """For a tree that was known not to change in cycles in which it was not followed."""
-        self._cycle = cycle
-
     def instances(self) -> tuple[Instance, ...]:
         return tuple(Instance(*member) for member in self.members.items())

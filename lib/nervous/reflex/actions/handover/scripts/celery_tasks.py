@@ -48,8 +48,8 @@ def restore(app: Any, task: dict[str, Any]) -> None:
                 qos.restore_by_tag(tag)
 
 
-def send_again(app: Any, node: str, tasks: list[dict[str, Any]], after_cut: bool) -> list[str]:
-    lost = []
+def send_again(app: Any, node: str, tasks: list[dict[str, Any]], after_cut: bool) -> tuple[list[str], list[str]]:
+    again, lost = [], []
     survivors = {task["id"] for task in running(app, node)} if after_cut else set()
     for task in tasks:
         if task["redelivered"] and not after_cut:
@@ -67,7 +67,8 @@ def send_again(app: Any, node: str, tasks: list[dict[str, Any]], after_cut: bool
         exchange, key, priority = map(sent["delivery_info"].get, ("exchange", "routing_key", "priority"))
         route = {"exchange": exchange, "routing_key": key} if exchange else {"queue": key}
         app.send_task(task["name"], sent["args"], sent["kwargs"], task_id=task["id"], priority=priority, **route)
-    return lost
+        again.append(task["id"])
+    return again, lost
 
 
 # In place of Celery's own `worker` command, so that Celery itself reads the options before it, and loads the app.

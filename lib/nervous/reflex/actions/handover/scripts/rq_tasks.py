@@ -32,8 +32,8 @@ def jobs_of(worker: Any) -> list[str]:
     return list(filter(None, [worker.get_current_job_id()]))
 
 
-def send_again(tasks: list[dict[str, Any]]) -> list[str]:
-    lost = []
+def send_again(tasks: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+    sent, lost = [], []
     for task in tasks:
         job = fetch(task["id"])
         status = job and job.get_status()
@@ -43,14 +43,16 @@ def send_again(tasks: list[dict[str, Any]]) -> list[str]:
             continue
         if not task["send"]:
             lost.append(job.id)
-        elif status == "failed":
+            continue
+        sent.append(job.id)
+        if status == "failed":
             job.requeue(at_front=True)
         else:  # its worker was killed before it could mark the job as failed
             registry = job.started_job_registry
             getattr(registry, "remove_executions", registry.remove)(job)
             queue = config.queue_class(job.origin, connection=config.connection, serializer=serializer)
             queue.enqueue_job(job, at_front=True)
-    return lost
+    return sent, lost
 
 
 def fetch(job_id: str) -> Any:

@@ -1,0 +1,3 @@
+from nervous.reflex.keeper.server import main
+
+main()
