@@ -76,6 +76,11 @@ def number(value: object) -> float | None:
     return float(value)
 
 
+def http_status(value: object) -> int | None:
+    status = number(value) or 0
+    return int(status) if 100 <= status < 600 else None
+
+
 def tokens_of(usage: object) -> int:
     """In and out, with those read from a cache, under each provider's names."""
     fields = mapping(usage)

@@ -9,6 +9,7 @@ from nervous.reflex.sensors.work.transcripts.events import (
     block_results,
     blocks,
     call,
+    http_status,
     mapping,
     number,
     string,
@@ -85,7 +86,7 @@ def _assistant(record: Record, message: Record) -> Event:
     text = text_of(content)
     if record.get("isApiErrorMessage"):
         error = text or string(record.get("error")) or "API error"
-        return Event(Kind.END, error=error, status=_status(record.get("apiErrorStatus")))
+        return Event(Kind.END, error=error, status=http_status(record.get("apiErrorStatus")))
     if uses := blocks(content, "tool_use"):
         calls = tuple(call(use.get("id"), use.get("name"), use.get("input"), _ASKING_TOOLS) for use in uses)
         return Event(Kind.CALL, text, calls)
@@ -107,11 +108,7 @@ def _system(record: Record) -> Event | None:
             return Event(Kind.END, "compacted")
         case "api_error" if (retry_in_ms := number(record.get("retryInMs"))) is not None:
             error = mapping(record.get("error"))
-            status = _status(error.get("status"))
+            status = http_status(error.get("status"))
             said = " ".join(filter(None, (status and f"HTTP {status}", string(error.get("type"), 64))))
             return Event(Kind.RETRY, said, retry_in_s=retry_in_ms / 1000, status=status)
     return None
-
-
-def _status(value: object) -> int | None:
-    return int(number(value) or 0) or None

@@ -10,6 +10,7 @@ from nervous.reflex.sensors.work.transcripts.events import (
     block_results,
     blocks,
     call,
+    http_status,
     mapping,
     result,
     string,
@@ -46,6 +47,11 @@ def event(record: Record) -> Event | None:
             )
         case "tool" | "function":
             return Event(Kind.RESULT, text, (result(message.get("tool_call_id"), content, message.get("name")),))
+        case "assistant" if error := record.get("error") or message.get("error"):
+            details = mapping(error)
+            said = ": ".join(filter(None, (string(details.get("type")), string(details.get("message")))))
+            status = http_status(record.get("status") or message.get("status") or details.get("status"))
+            return Event(Kind.END, error=string(error) or said or "API error", status=status)
         case "assistant":
             calls = _calls(message)
             return Event(Kind.CALL, text, calls) if calls else Event(Kind.ANSWER, text)
