@@ -6,11 +6,14 @@ from contextlib import closing
 
 import pytest
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 
 from nervous.operate.metrics.collect import exposition
 from nervous.reflex.paging.page import Page, log
 from nervous.reflex.paging.send_alertmanager import ALERT_NAMES, alerts
 from nervous.reflex.paging.sender import Job
+from nervous.reflex.store import calls
+from nervous.reflex.store.calls import Attempt, Call, Ending, Outcome, Usage
 from nervous.reflex.store.database import Store
 from tests.support.calls import BareModel, Caller
 from tests.support.fleet import Fleet
@@ -32,8 +35,12 @@ def promtool(*arguments, given=None):
 
 def samples(text):
     """Each series, less the labels that all of them have."""
-    lines = (re.sub(r'host="[^"]*",home="(?:[^"\\]|\\.)*",?', "", line) for line in text.splitlines())
-    return {line.rpartition(" ")[0].removesuffix("{}"): float(line.split()[-1]) for line in lines if line[0] != "#"}
+    found = {}
+    for sample in (each for family in text_string_to_metric_families(text) for each in family.samples):
+        assert sample.labels.pop("host") and sample.labels.pop("home")
+        labels = ",".join(f'{name}="{value}"' for name, value in sample.labels.items())
+        found[sample.name + (labels and f"{{{labels}}}")] = sample.value
+    return found
 
 
 def test_the_rules_pass_their_own_tests():
@@ -64,18 +71,25 @@ def test_a_restart_shows_in_metrics_that_promtool_accepts_and_the_rules_and_the_
         bot = fleet.add("bôt")
         assert fleet.add("blind", inbox=None).pid
         Caller(fleet, bare, "caller", "threads", freeze_after="1s", channels="tcp://127.0.0.1:1").ask("silent")
+        fleet.edit("gone", pidfile=str(tmp_path / "none"), model=["http://127.0.0.1:1"], relay=True)
         fleet.arm(bot)
         fleet.watch()
         bot.hang()
         fleet.until_logged("bôt", "verified")
         fleet.until_state("bôt", "IDLE")
         fleet.until_logged("caller", "would_cut")
+        fleet.until_paged("deaf")
+        attempts = (Attempt(Ending.STALLED, 0, 2), Attempt(Ending.WON, 1, 2))
+        with Store.open(fleet.home) as store:
+            calls.add(store, [Call(time.time_ns() // 1000, "gone", Outcome.RECOVERED, 2, attempts, usage=Usage(70, 5))])
+        assert "Relayed calls in the last day: 1 recovered. Hedges sent: 1." in fleet.run("status").stdout
+        assert re.search(r"recovered +- +2 ", fleet.run("explain", "gone").stdout)
         began, text = time.time(), fleet.run("metrics", "--period", "10m").stdout
         assert fleet.run("metrics", "--rules").stdout == RULES.read_text()
     promtool("check", "metrics", given=text)
     found = samples(text)
     assert found['nervous_daemon_state{daemon="bôt",state="IDLE"}'] == 1
-    assert sum(value for name, value in found.items() if name.startswith("nervous_daemon_state")) == 3
+    assert sum(value for name, value in found.items() if name.startswith("nervous_daemon_state")) == 4
     assert found['nervous_daemon_mode{daemon="bôt",mode="armed"}'] == 1
     assert [found[f'nervous_daemon_restarts_total{{daemon="{name}"}}'] for name in ("bôt", "blind")] == [1, 0]
     assert found['nervous_daemon_pending{daemon="bôt"}'] == 0 and 'nervous_daemon_pending{daemon="blind"}' not in found
@@ -90,8 +104,12 @@ def test_a_restart_shows_in_metrics_that_promtool_accepts_and_the_rules_and_the_
 
     names = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
     assert set(re.findall(r"\bnervous_\w+", RULES.read_text())) <= names
+    assert found['nervous_daemon_signal{daemon="caller",signal="deaf"}'] == 1
+    assert found['nervous_daemon_relayed_calls_total{daemon="gone",outcome="recovered"}'] == 1
+    of_gone = [found[f'nervous_daemon_{name}{{daemon="gone"}}'] for name in ("hedges_total", "input_tokens_total")]
+    assert of_gone == [1, 70]
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert set(re.findall(r"^\| `(nervous_\w+)`", manual, re.MULTILINE)) == names
+    assert set(re.findall(r"^\| `(nervous_\w+)`", manual, re.MULTILINE)) == names | {"nervous_daemon_exit_status"}
 
 
 def test_a_grouped_page_counts_for_each_daemon_until_it_is_resolved(fleet):

@@ -159,7 +159,9 @@ def test_an_api_error_pages_once_even_across_our_own_restart(night, fleet):
     night.outlast_the_deadline()
     # A page that was on its way when we died may be sent again, with the same id.
     assert {each["id"] for each in fleet.pages("api_error")} == {page["id"]}
-    assert night.memory(bot).state == "IDLE"
+    assert night.memory(bot).state == "OVERDUE"
+    bot.send("ok")
+    assert night.until(lambda: fleet.pages("resolved"), "its end")[0]["resolves"] == "api_error"
     assert night.untouched(bot)
 
 

@@ -2,17 +2,16 @@
 
 import json
 import os
-import sys
-from pathlib import Path
 
 import pytest
 
 from nervous.reflex.sensors.work.transcripts.cursor import follow
 from tests.agents.sandbox import Sandbox, SandboxFleet
+from tests.agents.standins.addresses import PLAIN_PORT
+from tests.agents.world import World
 from tests.support.tools import NERVOUS, tool, wait_for
 
-PORT = 8080  # the network namespace is the test's own
-URL, KEY = f"http://127.0.0.1:{PORT}", "sk-dummy-00000000000000000000"
+URL, KEY = f"http://127.0.0.1:{PLAIN_PORT}", "sk-dummy-00000000000000000000"
 TERMINATING_TOOL = """
 export default (pi) => pi.registerTool({
     name: "finish", label: "Finish", description: "End the turn.", parameters: {type: "object", properties: {}},
@@ -24,18 +23,13 @@ export default (pi) => pi.registerTool({
 @pytest.fixture
 def sandbox(tmp_path):
     made = Sandbox(tmp_path)
-    made.start(sys.executable, Path(__file__).with_name("scripted_model.py"), str(PORT), tmp_path, log="model.out")
-    wait_for((tmp_path / "calls").exists, "the stand-in model")
+    made.world = World(made)
     yield made
     made.close()
 
 
-def script(sandbox, *steps):
-    (sandbox.folder / "script").write_text("".join(f"{step}\n" for step in steps))
-
-
 def played(sandbox):
-    return wait_for(lambda: not (sandbox.folder / "script").read_text(), "the agent to reach the script's end")
+    return wait_for(sandbox.world.has_played, "the agent to reach the script's end")
 
 
 def test_pi_ends_a_turn_from_a_tool_gives_up_on_errors_and_hangs_in_a_retry(sandbox):
@@ -54,7 +48,7 @@ def test_pi_ends_a_turn_from_a_tool_gives_up_on_errors_and_hangs_in_a_retry(sand
     fleet.until_state("pi", "IDLE")
 
     def take_turn(*steps):
-        script(sandbox, *steps)
+        sandbox.world.script(*steps)
         prompts.write_text(json.dumps({"type": "prompt", "message": "Go."}) + "\n")
         played(sandbox)
         fleet.until_state("pi", "WORKING", "WAITING")
@@ -64,8 +58,8 @@ def test_pi_ends_a_turn_from_a_tool_gives_up_on_errors_and_hangs_in_a_retry(sand
     assert not fleet.pages()
 
     take_turn("529", "529")
-    assert "Overloaded" in fleet.until_paged("api_error")["body"]
-    fleet.until_state("pi", "IDLE")
+    assert "HTTP 529" in fleet.until_paged("api_error")["body"]
+    fleet.until_state("pi", "OVERDUE")
 
     take_turn("529", "hang")
     fleet.until_paged("frozen")
@@ -74,7 +68,7 @@ def test_pi_ends_a_turn_from_a_tool_gives_up_on_errors_and_hangs_in_a_retry(sand
 
 
 def test_claude_code_repeats_a_call_goes_on_after_max_tokens_and_hangs(sandbox):
-    script(sandbox, *['call Bash {"command": "echo nothing"}'] * 4, "max_tokens", "hang")
+    sandbox.world.script(*['call Bash {"command": "echo nothing"}'] * 4, "max_tokens", "hang")
     variables = [f"ANTHROPIC_BASE_URL={URL}", f"ANTHROPIC_API_KEY={KEY}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"]
     sandbox.start("env", *variables, tool("claude"), "-p", "Go.", "--allowedTools", "Bash(echo:*)", log="claude.out")
     played(sandbox)
@@ -88,7 +82,7 @@ def test_claude_code_repeats_a_call_goes_on_after_max_tokens_and_hangs(sandbox):
 
 
 def test_codex_repeats_a_call_whose_result_has_a_new_header_each_time(sandbox):
-    script(sandbox, *['call exec_command {"cmd": "echo nothing"}'] * 3, "hang")
+    sandbox.world.script(*['call exec_command {"cmd": "echo nothing"}'] * 3, "hang")
     settings = ["model_provider=own", f'model_providers.own={{name="own", base_url="{URL}/v1"}}', "model=stand-in"]
     sandbox.start(tool("codex"), "exec", "--skip-git-repo-check", *(f"-c{each}" for each in settings), "Go.", log="out")
     played(sandbox)

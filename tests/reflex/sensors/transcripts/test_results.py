@@ -39,7 +39,7 @@ def asks_for(name, number, **more):
     ("said", "status", "error"),
     [
         (
-            'API Error: 401 {"type":"error","error":{"type":"authentication_error","message":"expired"},"request_id":"r1"}',
+            'API Error: 401 {"type":"error","error":{"type":"authentication_error","message":"expired"},"id":"r1"}',
             401,
             "authentication_error: expired",
         ),
