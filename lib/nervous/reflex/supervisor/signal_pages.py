@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from nervous.common.redact import redact
 from nervous.common.text import one_line
 from nervous.reflex.core.cycle import Action, Decision, Kind
 from nervous.reflex.core.memory import Memory
@@ -13,7 +14,7 @@ from nervous.reflex.core.signals_memory import Trouble
 from nervous.reflex.paging.page import Page
 
 _MOST_LISTED = 40
-_MOST_OUTPUT_LINES = 10
+_MOST_OUTPUTS, _MOST_OUTPUT_LINES = 5, 12
 
 # A daemon's last output, by its name.
 Output = Callable[[str], str]
@@ -136,13 +137,19 @@ def _raised(
         lines = [f"{other}: {words.sentence(policies[other], daemons[other], each)}." for other, each in listed]
         lines += [f"And {len(alike) - len(listed)} more."] * (len(alike) > len(listed))
         lines += ["Others with the same cause will be listed by `nervous status`, and not paged."] * _is_shared(trouble)
-    died = trouble.signal is Signal.CRASH_LOOP or trouble.key == Work.RUN
-    if died and (last := output(name).strip().splitlines()[-_MOST_OUTPUT_LINES:]):
-        lines += [f"The last output of {name}:", *(f"  {one_line(line, 300)}" for line in last)]
+    if trouble.signal is Signal.CRASH_LOOP or trouble.key == Work.RUN:
+        lines += _last_outputs(list(alike)[:_MOST_OUTPUTS], output)
     lines.append(f"{words.remedy(trouble)} Nothing is cut or restarted for this.")
     command = words.look_command(trouble, name, policies[name]) if len(alike) == 1 else "nervous status"
     page = Page(paged.topic, "", "\n".join(lines), command, state=daemons[name].state, cause=trouble.cause or None)
     return _addressed(page, paged.named, paged.title)
+
+
+def _last_outputs(names: list[str], output: Output) -> Iterator[str]:
+    for name in names:
+        if last := output(name).strip().splitlines()[-max(3, _MOST_OUTPUT_LINES // len(names)) :]:
+            yield f"The last output of {name}:"
+            yield from (f"  {one_line(redact(line), 300)}" for line in last)
 
 
 def _over(paged: Paged, policies: Mapping[str, Policy]) -> Page:
