@@ -203,9 +203,16 @@ groups:
           nervous:recent_page{
             topic!~"frozen|dead|overdue|unknown|halted|still_down|work_lost|cut|spared|outage|settings",
             topic!~"failing|crash_loop|stuck_tool|deaf|expected_work|runaway|unwatched",
-            topic!~"test|resolved|settled"
+            topic!~"test|resolved|settled|report|done|hedge_budget"
           }
         labels: {severity: critical}
+        annotations:
+          summary: The supervisor on {{ $labels.host }} has paged about {{ $labels.topic }}
+          description: Run `nervous log --kind page` there.
+
+      - alert: NervousPage
+        expr: nervous:recent_page{topic=~"done|hedge_budget"}
+        labels: {severity: warning}
         annotations:
           summary: The supervisor on {{ $labels.host }} has paged about {{ $labels.topic }}
           description: Run `nervous log --kind page` there.

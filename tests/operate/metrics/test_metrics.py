@@ -57,7 +57,8 @@ def test_a_page_and_its_rule_make_the_same_labels(topic):
     (sent,) = alerts(Job("", "/home", page._replace(daemons=("a", "b") * (topic == "outage")).as_json()), "", "")
     labels = sent["labels"]
     rules = {
-        rule.get("alert") or rule["record"]: rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]
+        rule.get("alert") or rule["record"]: rule
+        for rule in reversed(yaml.safe_load(RULES.read_text())["groups"][0]["rules"])
     }
     rule = rules[labels.pop("alertname")]
     assert (f'topic="{topic}"' in RULES.read_text()) == (topic in ALERT_NAMES) or topic == "silent"

@@ -317,7 +317,7 @@ def _disarmed(
         chosen = entry and why.startswith("by ") and not _is_after(entry.time, time.time() - _DISARM_REMINDER_S)
         detail = f"It was disarmed{f' ({one_line(why)})' if why else ''}, so a hang or crash is only paged about."
         advice, command = Advice((Step.ARM,)), next_steps.command([Step.ARM], [name])
-        if obstacles := _fleet_obstacles(status) or obstacles_of(store, fleet, name):
+        if obstacles := obstacles_of(store, fleet, name):
             detail += f" It cannot be armed yet. {obstacles[0].text}"
             advice = Advice(by_hand=f"None can be armed yet. {obstacles[0].text}")
             commands = [each.command for each in obstacles]
@@ -326,12 +326,6 @@ def _disarmed(
         urgency = Urgency.CAN_WAIT if chosen else Urgency.SOON
         found.append((Need(Topic.DISARMED, urgency, "back in shadow", detail, command, (name,)), advice))
     yield from _grouped(found)
-
-
-def _fleet_obstacles(status: FleetStatus) -> list[Obstacle]:
-    """`arm` reads the settings afresh, where we were given the last good ones."""
-    mistaken = status.last_cycle is not None and status.last_cycle.problem is not None
-    return [Obstacle("Correct the mistake in the settings first.")] if mistaken else []
 
 
 def _losses(store: Store) -> Iterator[Need]:

@@ -86,6 +86,8 @@ def _assistant(record: Record, message: Record) -> Event:
     text = text_of(content)
     if record.get("isApiErrorMessage"):
         error = text or string(record.get("error")) or "API error"
+        if kind := string(record.get("apiErrorType"), 64):
+            error = f"{kind}: {string(mapping(record.get('apiErrorParams')).get('server_message')) or error}"
         return Event(Kind.END, error=error, status=http_status(record.get("apiErrorStatus")))
     if uses := blocks(content, "tool_use"):
         calls = tuple(call(use.get("id"), use.get("name"), use.get("input"), _ASKING_TOOLS) for use in uses)
@@ -110,5 +112,5 @@ def _system(record: Record) -> Event | None:
             error = mapping(record.get("error"))
             status = http_status(error.get("status"))
             said = " ".join(filter(None, (status and f"HTTP {status}", string(error.get("type"), 64))))
-            return Event(Kind.RETRY, said, retry_in_s=retry_in_ms / 1000, status=status)
+            return Event(Kind.RETRY, string(error.get("message")) or said, retry_in_s=retry_in_ms / 1000, status=status)
     return None
