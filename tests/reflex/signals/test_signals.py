@@ -258,3 +258,10 @@ def test_a_bad_deploy_to_a_fleet_is_one_page():
     rig = Rig([f"bot{number}" for number in range(10)]).run(MINUTE)
     rig.run(HOUR, lambda at_s, number: lives(MINUTE + 15 * (number % 3))(at_s, number))
     assert "10 daemons are in a crash loop" in rig.only_page("crash_loop")[1]
+
+
+def test_daemons_that_meet_the_same_error_one_by_one_stop_being_paged_at_the_second():
+    rig = Rig([f"bot{number}" for number in range(5)])
+    rig.run(HOUR, lambda at_s, number: UP._replace(results=(EXPIRED,) * (at_s >= 10 * MINUTE * number)))
+    assert rig.topics == ["failing"] * 2 and "will not be paged" in rig.pages[1][1].text
+    assert "bot2, bot3, bot4" in rig.once(ANSWERED).pages[-1][1].text

@@ -24,8 +24,8 @@ class Paged(NamedTuple):
     """A page whose trouble is not over yet."""
 
     signal: str
-    topic: str
     cause: str
+    topic: str
     title: str  # without its subject
     at_s: float
     named: list[str]  # on the page
@@ -52,27 +52,24 @@ class SignalPages:
     def due(self, decision: Decision, policies: Mapping[str, Policy], output: Output) -> Iterator[Page]:
         daemons, clock_s = decision.memory.daemons, decision.memory.clock_s
         for action in decision.actions:
-            if action.kind is Kind.SIGNAL and action.trouble and not action.quiet:
-                name, trouble = action.daemon, action.trouble
-                if not self._join(name, trouble, clock_s - policies[name].thresholds.remind_after_s):
-                    alike = self._alike(name, trouble, daemons, policies)
-                    topic, title = _topic(trouble), words.title(trouble)
-                    self._open.append(Paged(trouble.signal, topic, _cause(trouble), title, clock_s, list(alike), []))
-                    yield _raised(self._open[-1], alike, daemons, policies, output)
+            if action.kind is not Kind.SIGNAL or action.trouble is None or action.quiet:
+                continue
+            name, trouble = action.daemon, action.trouble
+            since_s, cause = clock_s - policies[name].thresholds.remind_after_s, (trouble.signal, _cause(trouble))
+            recent = [each for each in self._open if (each.signal, each.cause) == cause and each.at_s >= since_s]
+            told = [other for each in recent for other in each.named + each.joined]
+            if name in told:
+                continue
+            if len(told) > 1 and _is_shared(trouble):
+                self._open[self._open.index(recent[-1])] = recent[-1]._replace(joined=[*recent[-1].joined, name])
+                continue
+            alike = self._alike(name, trouble, daemons, policies)
+            self._open.append(Paged(*cause, _topic(trouble), words.title(trouble), clock_s, list(alike), []))
+            last_page = len(told) + len(alike) > 1 and _is_shared(trouble)
+            yield _raised(self._open[-1], alike, daemons, policies, output, last_page=last_page)
         for paged in [each for each in self._open if _is_over(each, daemons)]:
             self._open.remove(paged)
             yield _over(paged, policies)
-
-    def _join(self, name: str, trouble: Trouble, since_s: float) -> bool:
-        """Whether a recent page stands for this trouble: it named the daemon, or told of many with this very cause."""
-        for index, paged in enumerate(self._open):
-            if (paged.signal, paged.cause) == (trouble.signal, _cause(trouble)) and paged.at_s >= since_s:
-                if name in paged.named + paged.joined:
-                    return True
-                if len(paged.named) > 1 and _is_shared(trouble):
-                    self._open[index] = paged._replace(joined=[*paged.joined, name])
-                    return True
-        return False
 
     def _alike(
         self, name: str, trouble: Trouble, daemons: Mapping[str, Memory], policies: Mapping[str, Policy]
@@ -96,7 +93,8 @@ def _cause(trouble: Trouble) -> str:
     if trouble.signal is Signal.DEAF:  # one service has many addresses, and a lost network shows in several ways
         return trouble.key.rpartition(":")[2]
     if trouble.signal is Signal.FAILING and trouble.last is not None:
-        return f"{trouble.last.where.rpartition(':')[0]} {trouble.last.status or trouble.cause}"
+        status = min(trouble.last.status or 0, 500)  # a provider that is down gives several kinds of 5xx
+        return f"{trouble.last.where.rpartition(':')[0]} {status or trouble.cause}"
     return trouble.key if trouble.key == waits.DOUBTED else trouble.cause
 
 
@@ -127,6 +125,8 @@ def _raised(
     daemons: Mapping[str, Memory],
     policies: Mapping[str, Policy],
     output: Output,
+    *,
+    last_page: bool,
 ) -> Page:
     name, trouble = next(iter(alike.items()))
     if len(alike) == 1:
@@ -136,7 +136,8 @@ def _raised(
         listed = list(alike.items())[:_MOST_LISTED]
         lines = [f"{other}: {words.sentence(policies[other], daemons[other], each)}." for other, each in listed]
         lines += [f"And {len(alike) - len(listed)} more."] * (len(alike) > len(listed))
-        lines += ["Others with the same cause will be listed by `nervous status`, and not paged."] * _is_shared(trouble)
+    if last_page:
+        lines.append("Any others that follow with the same cause will be in `nervous status`, and will not be paged.")
     if trouble.signal is Signal.CRASH_LOOP or trouble.key == Work.RUN:
         lines += _last_outputs(list(alike)[:_MOST_OUTPUTS], output)
     lines.append(f"{words.remedy(trouble)} Nothing is cut or restarted for this.")
