@@ -49,6 +49,7 @@ def test_a_process_with_no_manager_goes_into_the_template_and_can_be_restarted(f
     assert told["text"].startswith(template) and told["manager"] == "none"
     assert told["entry"] == {
         "pidfile": str(bot.pidfile),
+        "channels": "auto",
         "inbox": str(bot.inbox),
         "start": bot.command,
         "cwd": str(bot.folder),

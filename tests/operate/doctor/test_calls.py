@@ -5,9 +5,10 @@ import pytest
 
 from nervous.common.home import Home
 from nervous.operate.doctor import calls, records
-from nervous.reflex.actions import cut
 from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_fleet
+from nervous.reflex.core.reading import Reading
 from nervous.reflex.sensors.calls import addresses
+from nervous.reflex.sensors.sockets import borrow
 from tests.support.calls import BareModel, Caller
 
 
@@ -37,7 +38,8 @@ def test_models_proxies_channels_and_a_stopped_daemon(fleet, doctor, bare):
     sleeper(fleet, "lost", model="auto")
     proxied = ["OPENAI_BASE_URL=https://localhost:2", f"HTTPS_PROXY=http://user:secret@{bare.address}"]
     sleeper(fleet, "proxied", proxied, model="auto")
-    sleeper(fleet, "bypassed", proxied, model="https://localhost:2")
+    sleeper(fleet, "named", proxied, model="https://localhost:2")
+    Caller(fleet, bare, "astray", "recv", model="http://127.0.0.1:2").ask("silent")
     sleeper(fleet, "resting")
     fleet.run("stop", "resting")
 
@@ -48,14 +50,18 @@ def test_models_proxies_channels_and_a_stopped_daemon(fleet, doctor, bare):
     assert "127.0.0.1:1 " in report.text("warning", "channels", "bot")
     assert f"`model: auto` finds {bare.url}" in said(report, "ok", "model", "found")
     assert "finds no model" in report.text("problem", "model", "lost")
-    assert f"proxy {bare.address}" in report.text("warning", "model", "proxied")
-    assert f"add {bare.url}" in report.text("problem", "model", "bypassed")
+    for name in ("proxied", "named"):
+        assert f"its proxy {bare.url}" in said(report, "ok", "model", name)
+        assert "none is cut" in report.text("warning", "cut", name)
+    assert bare.address in report.text("warning", "unwatched", "astray")
+    assert "No call has been seen" in report.text("warning", "unwatched", "found")
+    assert not said(report, "warning", "unwatched", "bot")
     assert "nervous start resting" in report.text("ok", "process", "resting")
     assert "secret@" not in str(report.json) and not said(report, "problem", "work", "bot")
 
 
 def check(fleet, name, members):
-    return list(calls.findings(load_fleet(fleet.home).daemon(name), members, addresses.Addresses(None)))
+    return list(calls.findings(load_fleet(fleet.home).daemon(name), members, addresses.Addresses(None), Reading(), call_seen=True))
 
 
 def test_a_name_that_does_not_resolve(fleet, monkeypatch):
@@ -70,13 +76,10 @@ def test_a_name_that_does_not_resolve(fleet, monkeypatch):
 
 
 def test_what_stands_in_the_way_of_a_cut(fleet, bare, monkeypatch):
-    def forbidden(pid, descriptor):
-        raise PermissionError(1, "Operation not permitted")
-
     members = {sleeper(fleet, "bot", model=bare.url): 0}
-    monkeypatch.setattr(cut, "copy_descriptor", forbidden)
+    monkeypatch.setattr(borrow, "obstacle", lambda _: borrow.explain(PermissionError()))
     found = check(fleet, "bot", members)[-1]
-    assert found.severity == "warning" and "ptrace permission" in found.message and "CAP_SYS_PTRACE" in found.fix
+    assert found.severity == "warning" and "ptrace permission" in found.message and "ptrace" in found.fix.lower()
     (fleet.home.root / "rulebook.yaml").write_text(DEFAULT_RULEBOOK.read_text().replace("[cut, ", "["))
     assert "do: [cut, restart, page]" in check(fleet, "bot", members)[-1].fix
 

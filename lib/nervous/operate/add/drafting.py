@@ -9,14 +9,15 @@ from pathlib import Path
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.redact import redact
-from nervous.operate.add import identity, loops, model, setups, starting, work
+from nervous.operate.add import identity, jobs, loops, model, setups, starting, work
 from nervous.operate.add.draft import Draft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.products import OPENCLAW
+from nervous.reflex.managers.lookup import locator_for
 from nervous.reflex.sensors.calls.discover import find_for
 from nervous.reflex.sensors.errors import SensorError
-from nervous.reflex.sensors.process import locator_for, programs
+from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.product import daemon_product, is_one_shot, product_of
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import is_multiplexer
@@ -49,6 +50,8 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
     if ends_by_itself and {"start", "restart", "loop"}.isdisjoint({*given, *draft.keys}):
         draft.keys["job"] = True
         draft.notes = [_ONE_SHOT]
+    if "job" in draft.keys and given.get("job") is not False and (job := jobs.of_process(process, draft)):
+        jobs.expect(draft, job)
     _take_given(draft, given)
     _add_start(draft, process, save_env=save_env)
     work.add_work(draft, process, table, find_model="model" not in given)
@@ -113,17 +116,22 @@ def for_command(draft: Draft, command: Sequence[str], environment: Mapping[str, 
     _add_channels(draft)
 
 
-def name_draft(home: Home, draft: Draft, process: LiveProcess, chosen: str | None, taken: Collection[str]) -> None:
+def name_draft(
+    home: Home, draft: Draft, process: LiveProcess | None, chosen: str | None, taken: Collection[str]
+) -> None:
     if chosen in taken:
         raise NervousError(f"fleet.yaml already has a daemon `{chosen}`. Choose another --name.")
-    own = os.path.splitext(process.name)[0]
-    folder = os.path.basename(process.folder or "")
-    stem = draft.name or (folder if folder and (process.agent or own in _GENERIC_NAMES) else own)
+    stem = draft.name or (_name_of(process) if process else "")
     stem = re.sub(r"[^\w.@+-]+", "-", stem).strip("-.@+")[:56] or "agent"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     draft.name = chosen or next(name for name in names if name not in taken)
     if draft.variables:
         draft.keys["env_file"] = str(home.root / f"{draft.name}.env")
+
+
+def _name_of(process: LiveProcess) -> str:
+    own, folder = os.path.splitext(process.name)[0], os.path.basename(process.folder or "")
+    return folder if folder and (process.agent or own in _GENERIC_NAMES) else own
 
 
 def watched(home: Home, fleet: Fleet, table: ProcessTable) -> dict[int, str]:

@@ -1,14 +1,11 @@
 """What keeps a process running, and so how to find it and bring it back."""
 
-import glob
 import os
 from contextlib import suppress
-from pathlib import Path
 
-from nervous.common import commands
 from nervous.common.errors import NervousError
 from nervous.common.host import ancestors
-from nervous.operate.add import identity
+from nervous.operate.add import identity, schedules
 from nervous.operate.add.draft import Draft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.managers import docker, pm2, supervisord, systemd
@@ -86,9 +83,5 @@ def _tmux(process: LiveProcess) -> Draft | None:
 
 def _runs_at_boot(process: LiveProcess) -> bool:
     """What `@reboot` starts is a daemon, and would be ended for being idle if it were taken for a job."""
-    lines = commands.run(["crontab", "-l"], 5).output.decode(errors="replace").splitlines()
-    for path in ["/etc/crontab", *glob.glob("/etc/cron.d/*")]:
-        with suppress(OSError):
-            lines += Path(path).read_text(errors="replace").splitlines()
     command = programs.inline_command(process.chain[-1].words) or process.chain[-1].name
-    return any(line.lstrip().startswith("@reboot") and command in line for line in lines)
+    return any(each.when == schedules.AT_BOOT and command in each.command for each in schedules.cron_jobs())

@@ -4,23 +4,20 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from nervous.common.errors import NervousError
-from nervous.common.host import environment_of
+from nervous.operate.add.coverage import calls_are_hidden
 from nervous.operate.doctor.finding import Check, Finding
-from nervous.reflex.actions import cut
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.endpoints import Endpoint, parse_endpoint
+from nervous.reflex.core.reading import Reading, Sensor
 from nervous.reflex.sensors.calls.addresses import Addresses
-from nervous.reflex.sensors.calls.discover import model_urls, origin_of
-from nervous.reflex.sensors.calls.sensor import CallSensor
-from nervous.reflex.sensors.errors import NotYet, SensorError
-from nervous.reflex.sensors.sockets.table import SocketTable
+from nervous.reflex.sensors.calls.discover import Found, find
+from nervous.reflex.sensors.sockets import borrow
 
-MODEL, CUT, CHANNELS = map(Check, ("model", "cut", "channels"))
+MODEL, UNWATCHED, CUT, CHANNELS = map(Check, ("model", "unwatched", "cut", "channels"))
 LOOK_UP_S = 10
-_PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
+_MOST_NAMED = 5
 _MISTAKEN = "so its other traffic there looks like model calls, and a long silence in it is cut or paged about"
 
 
@@ -30,41 +27,47 @@ def resolve(addresses: Addresses, endpoints: Sequence[Endpoint]) -> None:
     addresses.wait(LOOK_UP_S, only_unknown=True)
 
 
-def findings(daemon: Daemon, members: Mapping[int, int], addresses: Addresses) -> Iterator[Finding]:
+def findings(
+    daemon: Daemon, members: Mapping[int, int], addresses: Addresses, reading: Reading, *, call_seen: bool = False
+) -> Iterator[Finding]:
     """`members` is its process tree, root first, and is empty if it is not running."""
-    if not (daemon.policy.watches_calls or daemon.channels):
+    if not daemon.watches_sockets:
         return
     root = next(iter(members), None)
-    urls = model_urls(root) if daemon.model_auto and root else []
-    found = list(_auto(daemon, root, urls))
+    own = find(root) if root else Found([], [])
+    urls = own.urls if daemon.model_auto else []
     endpoints = list(dict.fromkeys([*daemon.model, *_endpoints(urls)]))
     resolve(addresses, endpoints)
-    found += [_endpoint(daemon, each, addresses) for each in endpoints]
+    found = [*_auto(daemon, root, urls), *(_endpoint(daemon, each, addresses, own) for each in endpoints)]
     yield from found
     yield from _shared_addresses(daemon, endpoints, addresses)
-    lost = None
-    if root is not None and all(each.fix is None for each in found):
-        try:
-            lost = [
-                each.address
-                for each in CallSensor(daemon, addresses).read(members, SocketTable()).channels
-                if not each.connected
-            ]
-        except (SensorError, OSError) as error:
-            yield (
-                (MODEL if daemon.policy.watches_calls else CHANNELS)
-                .about(daemon.name)
-                .problem(
-                    f"Its connections cannot be read: {error}",
-                    "Run nervous as the daemon's user, or as root for a container. If it uses HTTP/3, turn that off.",
-                )
-            )
-        except NotYet:
-            pass
+    failure = next((each.why for each in reading.failures if each.sensor is Sensor.CALLS), None)
+    if failure and all(each.fix is None for each in found):
+        yield _unreadable(daemon, failure)
+    lost = None if failure or root is None else [each.address for each in reading.channels if not each.connected]
     yield from (_channel(daemon, each, addresses, lost) for each in daemon.channels)
     if daemon.policy.watches_calls:
-        yield from _proxies(daemon, root, endpoints) if root else ()
-        yield from _cuts(daemon, members)
+        if not failure and not call_seen and (root is None or reading.unwatched):
+            yield _unwatched(daemon, reading)
+        yield from _cuts(daemon._replace(model=tuple(endpoints)), members)
+
+
+def _unreadable(daemon: Daemon, why: str) -> Finding:
+    fix = "Run nervous as the daemon's user, or as root for a container. If it uses HTTP/3, turn that off."
+    if daemon.policy.watches_calls:
+        return MODEL.about(daemon.name).problem(f"Its connections cannot be read: {why}", fix)
+    check = CHANNELS.about(daemon.name)
+    return (check.problem if daemon.channels else check.warning)(f"Its connections cannot be read: {why}", fix)
+
+
+def _unwatched(daemon: Daemon, reading: Reading) -> Finding:
+    """No table of settings is complete, so only a call that has been seen shows that `model` is right."""
+    check, said = UNWATCHED.about(daemon.name), "No call has been seen at its `model` yet"
+    change = f"nervous set {daemon.name} model=URL"
+    if awaited := list(dict.fromkeys(each.address for each in reading.elsewhere))[:_MOST_NAMED]:
+        fix = f"If its provider is there, its own settings or code chose that address. Name it: `{change}`."
+        return check.warning(f"{said}, and it waits on {', '.join(awaited)}", fix)
+    return check.warning(said, f"Give it some work. If this stays, it calls another address: `{change}`.")
 
 
 def _endpoints(urls: Sequence[str]) -> Iterator[Endpoint]:
@@ -89,17 +92,19 @@ def _auto(daemon: Daemon, root: int | None, urls: Sequence[str]) -> Iterator[Fin
         )
 
 
-def _endpoint(daemon: Daemon, endpoint: Endpoint, addresses: Addresses) -> Finding:
+def _endpoint(daemon: Daemon, endpoint: Endpoint, addresses: Addresses, own: Found) -> Finding:
     check = MODEL.about(daemon.name)
     if endpoint.port is None:
         if os.path.exists(endpoint.host):
             return check.ok(f"Calls over the socket {endpoint} are watched")
         return check.warning(f"There is no socket at {endpoint}", "Start the model's server, or correct `model`.")
+    if own.is_proxied(endpoint.host, endpoint.port):
+        return check.ok(f"Calls to {endpoint} are looked for there, and at its proxy {own.proxies[0]}")
     if why := _unresolved(endpoint, addresses):
         message = f"{why}. Until it does, the daemon is UNKNOWN, unless an address from an earlier look-up is known"
         return check.problem(message, _fix_for_name(endpoint, "model"))
     known = [each for each in addresses.of(endpoint.host) if each != endpoint.host]
-    return check.ok(f"Calls to {endpoint} are watched" + (f", at {', '.join(known[:4])}" if known else ""))
+    return check.ok(f"Calls to {endpoint} are looked for" + (f", at {', '.join(known[:4])}" if known else ""))
 
 
 def _unresolved(endpoint: Endpoint, addresses: Addresses) -> str | None:
@@ -124,23 +129,6 @@ def _shared_addresses(daemon: Daemon, endpoints: Sequence[Endpoint], addresses: 
                 )
 
 
-def _proxies(daemon: Daemon, root: int, endpoints: Sequence[Endpoint]) -> Iterator[Finding]:
-    check = MODEL.about(daemon.name)
-    variables = {name.lower(): value for name, value in environment_of(root).items() if value}
-    urls = (variables[name] for name in _PROXY_VARIABLES if name in variables)
-    proxies = list(dict.fromkeys(filter(None, (origin_of(url if "://" in url else f"http://{url}") for url in urls))))
-    if watched := [url for url in proxies if any(each in endpoints for each in _endpoints([url]))]:
-        yield check.warning(
-            f"Its calls go through the proxy {urlsplit(watched[0]).netloc}, {_MISTAKEN}",
-            "Put its other hosts in NO_PROXY, or set `freeze_after` above its longest poll or download.",
-        )
-    elif proxies and any(url in proxies for url in model_urls(root)):
-        yield check.problem(
-            f"Its environment sends calls through the proxy {proxies[0]}, which `model` does not name, so none is seen",
-            f"Write `model: auto`, or add {proxies[0]} to `model`.",
-        )
-
-
 def _cuts(daemon: Daemon, members: Mapping[int, int]) -> Iterator[Finding]:
     check = CUT.about(daemon.name)
     if not daemon.policy.cuts:
@@ -149,7 +137,14 @@ def _cuts(daemon: Daemon, members: Mapping[int, int]) -> Iterator[Finding]:
             "To cut the call before any restart, write `do: [cut, restart, page]` in the FROZEN branch of"
             " rulebook.yaml. Then run `nervous corpus seal` and `nervous arm`.",
         )
-    elif blocked := next(((pid, why) for pid in members if (why := cut.obstacle(pid))), None):
+    elif daemon.policy.relayed:
+        yield check.ok("A hung call in the relay can be cut")
+    elif calls_are_hidden(daemon, next(iter(members), None)):
+        yield check.warning(
+            "Its calls go by a proxy or a WebSocket, where a hang looks like an idle connection, so none is cut",
+            "Give it `relay: true`, or a work sensor: `inbox`, `pending_command` or `transcript`.",
+        )
+    elif blocked := next(((pid, why) for pid in members if (why := borrow.obstacle(pid))), None):
         pid, why = blocked
         cause, _, remedy = why.partition(": ")
         yield check.warning(
@@ -157,7 +152,7 @@ def _cuts(daemon: Daemon, members: Mapping[int, int]) -> Iterator[Finding]:
             f"{remedy[:1].upper()}{remedy[1:]}" or "Run nervous as the daemon's user, with ptrace permission over it.",
         )
     elif members:
-        yield check.ok("A hung call can be cut")
+        yield check.ok("A call that is known to be hung can be cut")
 
 
 def _channel(daemon: Daemon, channel: Endpoint, addresses: Addresses, lost: Sequence[str] | None) -> Finding:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.operate.doctor import daemons, pagers, records, stacks, supervision
+from nervous.operate.doctor import daemons, pagers, pod, records, stacks, supervision
 from nervous.operate.doctor.finding import Check, Finding
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.settings import load_running
@@ -24,6 +24,7 @@ def examine(home: Home, *, test_page: bool) -> Iterator[Finding]:
         yield from _guarded("supervisor", lambda: supervision.findings(home, fleet, jobs))
     yield from _guarded("home", lambda: records.of_home(home))
     yield from _guarded("database", lambda: records.of_database(home))
+    yield from _guarded("pod model", lambda: pod.of_model(home))
     yield from _guarded("corpus", lambda: _corpus(home))
 
 

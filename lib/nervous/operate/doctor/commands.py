@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from nervous.common import commands
+from nervous.common import commands, shell
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.text import one_line
@@ -22,7 +22,6 @@ Obstacle = tuple[str, str]  # what is wrong, and the fix
 
 _TIMEOUT_S = 10
 _PREFIXES = frozenset({"exec", "env", "nohup", "setsid", "nice", "command"})
-_OPERATORS = frozenset("();<>|&")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _EXPANDED = re.compile(r"[$`*?\[{]")
 _SCRIPT = re.compile(r".+\.(?:py|[cm]?js|ts|sh|rb|pl|php)")
@@ -72,19 +71,10 @@ def _of_command(command: str, folder: Path, variables: Mapping[str, str]) -> Obs
 
 def _leading_commands(command: str) -> Iterator[list[str]]:
     """The words of each command, for as long as they are simply run one after another."""
-    lexer = shlex.shlex(command.strip().partition("\n")[0], posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    words: list[str] = []
-    with suppress(ValueError):
-        for word in lexer:
-            if not (word and _OPERATORS.issuperset(word)):
-                words.append(word)
-                continue
-            yield words
-            if word not in ("&&", ";"):
-                return
-            words = []
-        yield words
+    for each in shell.parse(command):
+        yield each.texts
+        if each.then not in ("&&", ";"):
+            return
 
 
 def _of_program(words: list[str], folder: Path, search_path: str) -> Obstacle | None:

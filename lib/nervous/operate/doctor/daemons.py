@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 
 from nervous.common.home import Home
 from nervous.common.host import hides_processes
+from nervous.operate.add import jobs, schedules
 from nervous.operate.doctor import calls, commands, stacks
 from nervous.operate.doctor.finding import Check, Finding
 from nervous.reflex.actions.terminate import refusal
@@ -28,12 +29,12 @@ from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.store import checkpoint, controls
 from nervous.reflex.store.database import STORE_ERRORS, Store
 
-PROCESS, WORK, SIGNS, RESTART, PROC = map(Check, ("process", "work", "signs", "restart", "proc"))
+PROCESS, WORK, SIGNS, RESTART, PROC, SCHEDULE = map(Check, ("process", "work", "signs", "restart", "proc", "schedule"))
 _CHECKED_ELSEWHERE = (Sensor.PROCESS, Sensor.WORK, Sensor.TCP, Sensor.CALLS)
 
 
 def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Finding]:
-    saved, stopped = _stored(home)
+    saved, stopped, call_seen = _stored(home)
     addresses = Addresses(None)
     calls.resolve(addresses, [each for daemon in fleet.daemons.values() for each in (*daemon.model, *daemon.channels)])
     with closing(FleetSensor(home, saved, follow=False)) as sensors:
@@ -47,7 +48,9 @@ def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Find
                 yield PROCESS.about(name).ok(f"A person stopped it. `nervous start {name}` starts it")
             else:
                 yield _process(sensor.daemon, reading, others)
-            yield from calls.findings(sensor.daemon, sensor.tree.members if reading.instance else {}, addresses)
+            members = sensor.tree.members if reading.instance else {}
+            yield from calls.findings(sensor.daemon, members, addresses, reading, call_seen=name in call_seen)
+            yield from _schedule(home, sensor.daemon)
             yield from _work(sensor, reading)
             yield from _signs(sensor, reading)
             yield from _helpers(sensor.daemon, sensors.table)
@@ -55,12 +58,30 @@ def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Find
             yield from stacks.of_daemon(name, sensors.table, sensor.tree.instances())
 
 
-def _stored(home: Home) -> tuple[dict[str, object], set[str]]:
-    """The supervisor's saved sensors, so that both come to the same answer, and the daemons that a person stopped."""
+def _stored(home: Home) -> tuple[dict[str, object], set[str], set[str]]:
+    """The supervisor's saved sensors; the daemons that a person stopped; and those that have been seen to call."""
     with suppress(*STORE_ERRORS, ValueError), Store.read(home) as store:
         stopped = {name for name, control in controls.read(store).items() if control.stopped_at is not None}
-        return checkpoint.load_sensors(store), stopped
-    return {}, set()
+        call_seen = {name for name, memory in checkpoint.load(store).memory.daemons.items() if memory.watch.call_seen}
+        return checkpoint.load_sensors(store), stopped, call_seen
+    return {}, set(), set()
+
+
+def _schedule(home: Home, daemon: Daemon) -> Iterator[Finding]:
+    """Whether cron tells how each run of a job ended."""
+    check = SCHEDULE.about(daemon.name)
+    lines = schedules.cron_jobs() if daemon.job and daemon.found_by is FoundBy.MATCH else []
+    if (job := next((each for each in lines if jobs.runs(each, daemon)), None)) is None:
+        return
+    if jobs.records_exits(home, job, daemon.name):
+        yield check.ok("Its crontab line records the exit status of each run")
+    else:
+        missed = daemon.policy.thresholds.expect_every_s and not daemon.transcript
+        yield check.warning(
+            "cron keeps no exit status, so a run that fails is not seen"
+            + (", and one that falls between two looks counts as missed" if missed else ""),
+            f"With `crontab -e`, {jobs.how_to_record_exits(home, daemon.name)}",
+        )
 
 
 def _hidden_processes(table: ProcessTable) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from nervous.reflex.sensors.calls.addresses import Addresses
 from nervous.reflex.sensors.calls.connection import Connection, Traffic
 from nervous.reflex.sensors.calls.targets import Peer, Targets
 from nervous.reflex.sensors.errors import SensorError
-from nervous.reflex.sensors.sockets import namespaces
+from nervous.reflex.sensors.sockets import borrow, namespaces
 from nervous.reflex.sensors.sockets.descriptors import HeldSockets, foreign_namespace
 from nervous.reflex.sensors.sockets.netlink import ESTABLISHED, LISTEN, SYN_SENT, Socket, UnixSocket
 from nervous.reflex.sensors.sockets.table import SocketTable
@@ -217,8 +217,9 @@ class CallSensor:
     def _waiter(self, inode: int) -> Waiter:
         if (holder := self.holder_of(inode)) is None:
             return Waiter.NONE
-        _, found = holder
-        self._may_cut = found.sees_threads
+        pid, found = holder
+        if inode in self.connections:
+            self._may_cut = found.sees_threads and borrow.obstacle(pid) is None
         if inode in found.blocked:
             return Waiter.BLOCKED
         if inode in found.polled:

@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from nervous.common.waits import READ_OR_WRITE, thread_ids, wait_channel, waits
+from nervous.common.waits import READ_OR_WRITE, thread_ids, wait_channel
+from nervous.reflex.sensors.sockets import borrow
 from nervous.reflex.sensors.sockets.descriptors import descriptors
 
 _EPOLL_ENTRY = re.compile(rb"^tfd: +\d+ events: +([0-9a-f]+) .* ino:([0-9a-f]+)", re.MULTILINE)
@@ -22,7 +23,7 @@ class Waiters(NamedTuple):
     held: dict[int, int]  # a descriptor for each socket, by inode
     blocked: dict[int, int]  # the thread that waits on this socket alone, by inode
     polled: set[int]  # the inodes that an event loop watches
-    sees_threads: bool  # False without ptrace permission, which cutting needs too
+    sees_threads: bool  # False if neither we nor the keeper have ptrace permission, which cutting needs too
     in_network_wait: bool = True  # without it: whether some thread may be in recv or poll, on we know not what
 
 
@@ -36,7 +37,7 @@ def waiters(pid: int) -> Waiters:
             entries = _EPOLL_ENTRY.findall(info.read())
             found.polled.update(int(inode, 16) for events, inode in entries if int(events, 16) & READ_OR_WRITE)
     try:
-        for thread, waited_on in waits(pid):
+        for thread, waited_on in borrow.waits(pid):
             inodes = [sockets[descriptor] for descriptor in waited_on if descriptor in sockets]
             if len(waited_on) == 1:
                 found.blocked.update(dict.fromkeys(inodes, thread))
