@@ -1,7 +1,7 @@
 BIN := .venv/bin
 # Node 22 comes from tests/node_modules.
 WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$(CURDIR)/tests/node_modules/.bin:$$PATH"
-SCRIPTS := $(wildcard bin/*) .ci/run tests/setup.sh $(wildcard tests/bin/*.bats tests/bin/*.bash)
+SCRIPTS := $(wildcard bin/*) .ci/run tests/setup.sh $(wildcard tests/vm/*.sh tests/bin/*.bats tests/bin/*.bash)
 BENCHMARKS ?= $(patsubst tests/bench/bench_%.py,%,$(wildcard tests/bench/bench_*.py))
 # `make floors` and `make newest` each build an environment in ENVIRONMENTS with the interpreter PYTHON, and run TESTS.
 ENVIRONMENTS ?= .venv/environments
@@ -10,7 +10,7 @@ NEWEST_PYTHON = $(shell bash -c 'compgen -c python3.' | grep -xE 'python3\.[0-9]
 PYTEST := pytest -q -n 3 --dist loadfile
 
 .DEFAULT_GOAL := help
-.PHONY: help demo quick test floors newest lint bench soak hosts site docs python tools
+.PHONY: help demo quick test floors newest lint bench soak hosts vm site docs python tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ soak: python ## Run 20 armed daemons through hangs, slow calls, crashes, outages
 
 hosts: tools ## Run three supervisors under a real Prometheus and Alertmanager
 	$(WITH_TOOLS) python -m tests.operate.metrics.hosts
+
+vm: ## The tutorial, a crash and a reboot, in a virtual machine with Yama and systemd; needs root, and is slow
+	tests/vm/run.sh
 
 site: python ## Build the site of your own home
 	$(BIN)/nervous site

@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
 def own_home(tmp_path, monkeypatch):
     """No test may reach the home of the person who runs it."""
     monkeypatch.setenv("NERVOUS_HOME", str(tmp_path / "home"))
-    for name in ("NERVOUS_ALLOWED_SIGNERS", "NERVOUS_DAEMON", "NERVOUS_LAUNCH", "INVOCATION_ID"):
+    for name in ("NERVOUS_ALLOWED_SIGNERS", "NERVOUS_DAEMON", "INVOCATION_ID"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -14,7 +14,6 @@ from nervous.common.errors import NervousError
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 _SIGCHLD_BIT = 1 << 16
 _PF_FORKNOEXEC = 0x40
-_PF_RANDOMIZE = 0x400000
 
 
 class Stat(NamedTuple):
@@ -94,19 +93,6 @@ def read_stat(pid: int) -> Stat | None:
 def is_running(pid: int, start_ticks: int) -> bool:
     stat = read_stat(pid)
     return stat is not None and stat.start_ticks == start_ticks and not stat.ended
-
-
-def memory_layout(pid: int) -> str:
-    """The addresses of a process's code, stack and heap. Each exec draws them at random, and a fork inherits them.
-
-    Empty if they are not random, or cannot be read.
-    """
-    try:
-        field = read_proc(f"{pid}/stat").rpartition(b") ")[2].decode().split()
-        flags, code, stack, heap = field[6], field[23], field[25], field[44]
-    except (FileNotFoundError, ProcessLookupError, IndexError):
-        return ""
-    return f"{code} {stack} {heap}" if int(flags) & _PF_RANDOMIZE and stack != "0" else ""
 
 
 def _read_list(pid: int, file: str) -> bytes:

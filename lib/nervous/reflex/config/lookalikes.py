@@ -3,10 +3,11 @@
 import re
 import unicodedata
 
+from nervous.common.shell import QUOTED
+
 _INVISIBLE = ("Zs", "Zl", "Zp", "Cf", "Cc")
 _DASHES_AND_QUOTES = ("Pd", "Pi", "Pf")
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
-_SHELL_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
@@ -34,7 +35,7 @@ def stray(text: str) -> str | None:
 
     Text in another script has its own uses for these, and so has the quoted argument of a command.
     """
-    bare = _SHELL_QUOTED.sub("x", text)
+    bare = QUOTED.sub("x", text)
     odd = _NOT_ASCII.findall(bare)
     if odd and all(unicodedata.category(each) in _INVISIBLE for each in odd):
         return str(odd[0])

@@ -29,6 +29,7 @@ class LastCycle(NamedTuple):
     tick_gaps_s: tuple[float, ...] = ()
     problem: str | None = None  # with the settings files
     stop: bool = False
+    keeper_trouble: str | None = None
 
 
 class Checkpoint(NamedTuple):

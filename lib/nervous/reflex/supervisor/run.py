@@ -78,7 +78,6 @@ def watch(home: Home, *, echo: bool = True) -> None:
                     supervisor.cycle(between=not on_time)
                     if busy and not supervisor.workers.busy:
                         heap.trim()
-                    launch.reap()
                     refresher.run_if_due(supervisor)
                     now_s, period_s = time.monotonic(), supervisor.period_s
                     due_s = min(max(due_s + period_s * on_time, now_s + on_time * period_s / 10), now_s + period_s)

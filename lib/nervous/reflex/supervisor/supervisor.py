@@ -9,6 +9,7 @@ from typing import Any
 from nervous.common.home import Home
 from nervous.common.host import boot_id
 from nervous.reflex.actions.gate import is_stopped
+from nervous.reflex.actions.upkeep import Upkeep
 from nervous.reflex.core.cycle import Action, Cycle, Decision, Kind
 from nervous.reflex.core.memory import NO_CASE, FleetMemory, Memory
 from nervous.reflex.core.policy import State
@@ -17,7 +18,7 @@ from nervous.reflex.core.report import Outcome, Report
 from nervous.reflex.core.step import step
 from nervous.reflex.paging.delivery import Delivery
 from nervous.reflex.paging.page import Page
-from nervous.reflex.sensors.fleet import FleetSensor
+from nervous.reflex.readings.fleet import FleetSensor
 from nervous.reflex.store import checkpoint, journal, recording
 from nervous.reflex.store.checkpoint import Checkpoint, LastCycle
 from nervous.reflex.store.controls import Ask
@@ -57,6 +58,7 @@ class Supervisor:
     sensors: FleetSensor
     page_groups: PageGroups
     _last: LastCycle | None
+    _keeper_trouble: str | None
     _roster_stale: bool  # the store does not hold these rules, or missed a cycle
 
     def __init__(self, home: Home, runner: str, timer_period_s: float | None = None, *, echo: bool = False) -> None:
@@ -68,6 +70,7 @@ class Supervisor:
         self.recorder = Recorder(home, self.delivery, echo=echo)
         self.workers = Workers(home, self.wake)
         self.orders = Orders()
+        self.upkeep = Upkeep(home)
         self.heartbeat = Heartbeat(home)
         self.housekeeper = Housekeeper(home)
         self.reserves: list[Reserve | ProcessLimit] = [Reserve(), ProcessLimit()] if runner == "watch" else []
@@ -92,6 +95,7 @@ class Supervisor:
         cycle = self._sense({name: each.report for name, each in finished.items()}, between=between)
         decision = step(self.settings.fleet.rules, self.memory, cycle)
         last_cycle = self.clock.last_cycle(cycle.period_s, self.settings.problem, stop=cycle.stop)
+        last_cycle = last_cycle._replace(keeper_trouble=self._keeper_trouble)
         snapshots = {name: each.snapshot for name, each in finished.items() if each.snapshot}
         announcements += self._announce(decision, last_cycle, snapshots)
         announcements = self._group_pages(announcements, decision.memory)
@@ -117,7 +121,18 @@ class Supervisor:
         announcements += self.orders.bind(self.settings.fleet)
         if self._roster_stale:
             announcements += self._drop_departed()
-        return announcements
+        return [*announcements, *self._keep_up()]
+
+    def _keep_up(self) -> Iterator[Page]:
+        """Bring back the keeper, the relay, and after a reboot the daemons that a person had running."""
+        halted = {name for name, each in self.memory.daemons.items() if each.spending.halted}
+        told = self._keeper_trouble
+        self._keeper_trouble = self.upkeep.run(self.settings.fleet, self.orders.paused() | halted)
+        if self._keeper_trouble and not told:
+            text = f"{self._keeper_trouble.rstrip('.')}. Until it is mended, starts and relayed calls may fail."
+            yield Page("keeper", "The keeper has a fault", text, "nervous doctor")
+        elif told and not self._keeper_trouble:
+            yield Page("resolved", "The keeper is well again", "It answers.", "nervous status", resolves="keeper")
 
     def _sense(self, reports: Mapping[str, Report], *, between: bool) -> Cycle:
         fleet = self.settings.fleet
@@ -246,6 +261,7 @@ class Supervisor:
                 last, saved = Checkpoint(left.last_cycle, left.memory, {}), left.sensors
             spill.remove(self.home)
         self._last, self.memory = last.last_cycle, last.memory
+        self._keeper_trouble = last.last_cycle.keeper_trouble if last.last_cycle else None
         self.clock = CycleClock(last.last_cycle, self.runner, self._timer_period_s)
         self._groups_saved, self.page_groups = groups, PageGroups(groups)
         self.sensors = FleetSensor(self.home, saved, follow=self.runner == "watch")

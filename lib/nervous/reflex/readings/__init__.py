@@ -1,0 +1,1 @@
+"""Join the sensors and the managers into one reading of each daemon."""
