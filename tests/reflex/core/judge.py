@@ -25,7 +25,7 @@ class LawJudge:
         self.restarts_ms, self.kills_ms, self.cuts_ms = defaultdict(list), [], defaultdict(list)
         self.last_restart = {}  # by daemon: when, and whether it was a kill
         self.fruitless = Counter()
-        self.halted, self.requested = set(), set()
+        self.halted, self.requested, self.in_incident = set(), set(), set()
 
     def hear(self, cycle, actions):
         self.now_ms += round(cycle.elapsed_s * 1000)
@@ -42,21 +42,31 @@ class LawJudge:
                 del self.fruitless[name]
         for action in actions:
             name = action.daemon
-            if action.kind is Kind.HALT:
+            if action.kind in (Kind.OPEN, Kind.CLOSE):
+                (self.in_incident.add if action.kind is Kind.OPEN else self.in_incident.discard)(name)
+            elif action.kind is Kind.HALT:
                 self.halted.add(FLEET if "fleet" in action.detail else name)
             elif action.kind is Kind.RESUMED:
                 self._resumed_by_itself(cycle, name)
             elif action.kind in (Kind.RESTART, Kind.CUT):
-                self._measured(cycle.readings.get(name), action)
-                self._captured(cycle, name)
-                self._allowed(cycle, action)
-                if action.kind is Kind.CUT:
-                    self._spend_cuts(action)
-                else:
-                    self._spend_restart(action, kill=cycle.readings[name].presence is Presence.UP)
+                self._remedy(cycle, action)
+
+    def _remedy(self, cycle, action):
+        name = action.daemon
+        self._measured(cycle.readings.get(name), action)
+        self._captured(cycle, name)
+        self._allowed(cycle, action)
+        if action.kind is Kind.CUT:
+            self._spend_cuts(action)
+        elif action.requested and name not in self.in_incident:  # a deploy
+            self.last_restart[name] = None
+        else:
+            self._spend_restart(action, kill=cycle.readings[name].presence is Presence.UP)
 
     def give_back_restart(self, name):
-        """The last look spared it."""
+        """Nothing was signalled."""
+        if self.last_restart[name] is None:
+            return
         at_ms, kill = self.last_restart[name]
         for times in (self.restarts_ms[name], self.restarts_ms[FLEET], self.kills_ms if kill else []):
             if at_ms in times:
@@ -64,7 +74,7 @@ class LawJudge:
         self.fruitless[name] = max(0, self.fruitless[name] - 1)
 
     def give_back_cuts(self, name, count):
-        """Nothing was retried, and so nothing was billed."""
+        """They were not made after all."""
         del self.cuts_ms[name][max(0, len(self.cuts_ms[name]) - count) :]
 
     def room(self, times_ms, budget):
@@ -94,6 +104,7 @@ class LawJudge:
         needed = {"process"}
         if reading.presence is Presence.UP:
             needed |= {"work", *(policy.signs if reading.pending != 0 else ()), *["calls"] * policy.watches_calls}
+            needed |= {"relay"} if policy.relayed else set()
             if reading.pending is None:
                 raise Broken("measure", f"{action.kind} with its work unseen")
             amounts = {"cpu": reading.cpu_ms, "tcp": reading.tcp_bytes, "helpers": reading.helper_cpu_ms}

@@ -19,13 +19,14 @@ from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.reflex.core import last_look
 from nervous.reflex.core.cycle import Cycle, Kind
 from nervous.reflex.core.memory import FleetMemory
-from nervous.reflex.core.policy import Budget, Policy, Remedy, Rules
-from nervous.reflex.core.reading import Presence, Sensor
-from nervous.reflex.core.report import Outcome, Report
+from nervous.reflex.core.policy import Budget, Policy, Remedy, Rerun, Response, Rules, State
+from nervous.reflex.core.reading import Exit, Presence, Sensor, Tool
+from nervous.reflex.core.report import CUT_OUTCOMES, Outcome, Report
 from nervous.reflex.core.step import step
 from nervous.replay.sims.play import through_the_store
+from tests.reflex.core.judge import FLEET
 from tests.reflex.core.truth import TruthJudge, check_cut, check_signal
-from tests.reflex.core.world import CALLS, NEVER, Daemon, Doing, Fault
+from tests.reflex.core.world import CALLS, NEVER, Daemon, Doing, Fault, OnError
 
 RULEBOOK = load_rulebook(DEFAULT_RULEBOOK)
 NIGHT_S = 8 * 3600
@@ -40,17 +41,26 @@ def random_daemon(rng, name):
         pings_after_s=2 * freeze_after_s,
         budget=Budget(rng.choice((2, 3)), rng.choice((600, 3600))),
         cut_budget=Budget(rng.choice((1, 3, 20)), 3600),
+        hedge_budget=Budget(rng.choice((1, 3, 20)), 3600),
         resume_after_s=rng.choice((None, None, 7200)),
     )
     has_queue, has_model = rng.choice(((True, False), (True, True), (False, True)))
     remedy = rng.choice((Remedy.START, Remedy.START, Remedy.START, Remedy.MANAGER))
+    relayed, branches = has_model and rng.random() < 0.4, RULEBOOK.branches(limits)
+    if has_queue and rng.random() < 0.3:  # a signal makes a daemon OVERDUE too, and must not get it restarted
+        restarts = (Response.RESTART, Response.PAGE)
+        branches = tuple(
+            each._replace(responses=restarts) if each.state is State.OVERDUE else each for each in branches
+        )
     return Daemon(
         name,
-        Policy(RULEBOOK.branches(limits), limits, remedy=remedy, watches_calls=has_model),
+        Policy(
+            branches, limits, remedy=remedy, watches_calls=has_model, relayed=relayed, rerun=rng.choice(list(Rerun))
+        ),
         has_queue=has_queue,
-        pools=has_model and rng.random() < 0.5,
+        pools=has_model and not relayed and rng.random() < 0.5,
         loops=not has_queue and rng.random() < 0.25,
-        retries=rng.random() < 0.8,
+        on_error=rng.choices(list(OnError), (7, 2, 2))[0],
     )
 
 
@@ -97,6 +107,7 @@ class Night:
 
     def cycle(self):
         now_s, rng = self.now_s, self.rng
+        self._run_relays()
         restarting = {name for name, action in self.working.items() if action.kind is Kind.RESTART}
         readings = {
             name: daemon.read(now_s)
@@ -126,13 +137,22 @@ class Night:
         self.cycled_s, self.reports, self.resumed, self.orders = now_s, {}, set(), self.orders - asked
         self.seen["cycles"] += 1
         for action in actions:
-            self.seen.update((action.kind, action.hold))
+            self.seen.update((action.kind, action.hold, f"{action.kind} {action.detail}"))
             self._act(action)
         if actions or self.stirred:
             self.period_s, self.stirred = self.interval_s, False
             self.seen.update(each.case.hold for each in self.memory.daemons.values())
         else:
             self.period_s = min(4 * self.period_s, self._longest_interval_s())
+
+    def _run_relays(self):
+        for name, daemon in self.daemons.items():
+            if daemon.relayed:
+                halted = not self.judge.laws.halted.isdisjoint((name, FLEET))
+                armed = name in self.armed - self.paused and not (self.stop or halted)
+                for task in daemon.run_relay(self.now_s, armed=armed):
+                    self.judge.hedged(daemon, task, self.now_s)
+                    self.seen["hedge"] += 1
 
     def _longest_interval_s(self):
         longest_s = LONGEST_INTERVAL_S
@@ -141,7 +161,7 @@ class Night:
                 return max(self.interval_s, 5)  # a long interval would smooth its bursts away
             untold = daemon.is_visibly_unwell() and not self.judge.accounts[name].told
             running = any(task.ends_s < NEVER or self.now_s - task.began_s < 900 for task in daemon.tasks)
-            if untold or running or self.now_s < daemon.fault_until_s:
+            if untold or running or self.now_s < max(daemon.fault_until_s, daemon.refused_until_s):
                 longest_s = LONGEST_BUSY_INTERVAL_S
         return longest_s
 
@@ -175,22 +195,28 @@ class Night:
     def cut(self, daemon, action, memory):
         if self.working.get(daemon.name) is not action:
             return
-        seen = daemon.peek(self.now_s).calls
-        ids = [call.id for call in last_look.still_hung(daemon.policy, memory, action.calls, seen, 0.1)]
-        if not ids or not self._gate_is_open(action):
-            self._report(daemon, Report(Outcome.SPARED))
-            return
-        if self.rng.random() < 0.05:
-            self._report(daemon, Report(Outcome.CUT_FAILED))
+        if daemon.relayed:  # the relay takes the last look itself
+            ids = [task.id for task in daemon.hung() if task.id in {call.id for call in action.calls}]
+        else:
+            seen = daemon.peek(self.now_s).calls
+            ids = [call.id for call in last_look.still_hung(daemon.policy, memory, action.calls, seen, 0.1)]
+        ids = ids if self._gate_is_open(action) else []
+        if not ids or self.rng.random() < 0.05:
+            self.judge.laws.give_back_cuts(daemon.name, len(action.calls))
+            self._report(daemon, Report(Outcome.CUT_FAILED if ids else Outcome.SPARED))
             return
         check_cut(daemon, ids, self.now_s)
-        retried = daemon.cut(ids, self.now_s)
-        if not retried:
-            self.judge.laws.give_back_cuts(daemon.name, len(action.calls))
-        self._report(daemon, Report(Outcome.CUT_RETRIED if retried else Outcome.CUT_RAN))
+        self.judge.cut_made(daemon, action, ids)
+        asked = daemon.cut(ids, self.now_s) and not daemon.relayed
+        spared = tuple(call.id for call in action.calls if call.id not in ids)
+        self.judge.laws.give_back_cuts(daemon.name, len(spared))
+        self._report(daemon, Report(Outcome.CUT_RETRIED if asked else Outcome.CUT_RAN, spared=spared))
 
     def signal(self, daemon, action, memory):
         if self.working.get(daemon.name) is not action:
+            return
+        if self.now_s < self.disk_full_until_s:
+            self._report(daemon, Report(Outcome.RESTART_NEVER_RAN))
             return
         reading = daemon.peek(self.now_s)
         same = (reading.presence, reading.instance) == (memory.reading.presence, memory.reading.instance)
@@ -227,7 +253,8 @@ class Night:
 
     def hang(self, daemon):
         ways = (Doing.UNANSWERED, Doing.STALLED, Doing.PINGS, *[Doing.NOTHING] * daemon.has_queue)
-        daemon.begin(self.rng.choice(ways), self.now_s, NEVER, poison=self.rng.random() < 0.15)
+        traits = {"poison": self.rng.random() < 0.15 * (1 + daemon.relayed), "repeatable": self.rng.random() < 0.6}
+        daemon.begin(self.rng.choice(ways), self.now_s, NEVER, **traits)
 
     def provider_outage(self, _):
         for daemon in self.daemons.values():
@@ -242,7 +269,33 @@ class Night:
 
     def crash(self, daemon):
         if daemon.presence is Presence.UP:
-            daemon.end()
+            daemon.end(how=self.rng.choice((None, Exit(1), Exit(signal=9))))
+
+    def finish(self, daemon):
+        """Its exit with 0 is a crash unless its entry says `rerun: on-failure`."""
+        if daemon.presence is Presence.UP and not daemon.tasks:
+            daemon.end(how=Exit(0))
+            daemon.finishes += 1
+            self.later(self.rng.uniform(0, 3600), self.rng.choice((Night.restart_by_hand, Night.order_restart)), daemon)
+
+    def crash_loop(self, daemon):
+        for number in range(self.rng.randint(2, 8)):
+            self.later(number * 70, Night.restart_by_hand, daemon)
+
+    def deploys(self, daemon):
+        for number in range(5):
+            self.later(number * 130, Night.order_restart, daemon)
+
+    def refuse_calls(self, daemon):
+        """An expired key, or a rate limit that passes."""
+        daemon.refusal, deadlines = self.rng.choice(((401, 0.3), (401, 6), (429, 0.3)))
+        daemon.refused_until_s = self.now_s + deadlines * daemon.limits.freeze_after_s * daemon.relayed
+
+    def run_a_tool(self, daemon):
+        """A long build, or a tool that is stuck."""
+        if daemon.presence is Presence.UP:
+            daemon.tool, daemon.tool_since_s = Tool("shell", str(self.now_s)), self.now_s
+            daemon.tool_until_s = self.now_s + daemon.limits.overdue_after_s * self.rng.choice((0.5, 0.95, 3))
 
     def crash_now_and_then(self, daemon):
         for number in range(4):
@@ -255,13 +308,17 @@ class Night:
             self.crash(daemon)
 
     def lose_channel(self, daemon):
-        daemon.deaf_until_s = self.now_s + self.rng.uniform(0, 900) * daemon.policy.watches_calls
+        """A reconnect, or a channel that stays lost."""
+        daemon.deaf_since_s = daemon.deaf_since_s if daemon.deaf_until_s > self.now_s - 1800 else self.now_s
+        daemon.deaf_until_s = self.now_s + self.rng.choice((10, 140, 900, 3000)) * daemon.policy.watches_calls
 
     # What happens to the supervisor.
 
     def sensor_fault(self, daemon):
         sensors = [Sensor.PROCESS] + [Sensor.WORK, Sensor.CPU, Sensor.TCP] * daemon.has_queue
-        daemon.sensor = self.rng.choice(sensors + [Sensor.CALLS] * daemon.policy.watches_calls)
+        daemon.sensor = self.rng.choice(
+            sensors + [Sensor.RELAY if daemon.relayed else Sensor.CALLS] * daemon.policy.watches_calls
+        )
         daemon.fault = self.rng.choice(list(Fault))
         daemon.spell_s = daemon.limits.unknown_after_s * self.rng.choice((0.2, 0.8))
         daemon.fault_until_s = self.now_s + self.rng.choice((20, 300, 300, 2400))
@@ -273,21 +330,27 @@ class Night:
         self.interval_s = self.rng.choice(INTERVALS_S)
 
     def die(self, _):
-        """Snapshots and cuts die with us. The journal carries on a restart that has sent its first signal."""
+        """Snapshots and cuts die with us. The log shows a cut that was made, and the journal carries on a restart."""
         self.memory = through_the_store(self.memory)
         self.away_until_s = self.now_s + self.rng.choice((1, 1, 30, 900))
         for name, action in list(self.working.items()):
             if action.kind is not Kind.RESTART:
+                self.judge.laws.give_back_cuts(name, len(action.calls) * (action.kind is Kind.CUT))
                 del self.working[name]
             elif not action.detail:
                 self._report(self.daemons[name], Report(Outcome.RESTART_ABANDONED))
-        self.reports = {name: each for name, each in self.reports.items() if self.judge.accounts[name].awaited}
+        self.reports = {
+            name: each._replace(outcome=Outcome.CUT_RAN) if each.outcome in CUT_OUTCOMES else each
+            for name, each in self.reports.items()
+            if self.judge.accounts[name].awaited or each.outcome in CUT_OUTCOMES
+        }
 
     # What a person does.
 
     def restart_by_hand(self, daemon):
         daemon.end()
         daemon.start(self.now_s)
+        daemon.strange_starts += 1
         self.judge.accounts[daemon.name].untold_s = 0  # the new process's deadlines run from here
         daemon.unsure_until_s = self.now_s + self.rng.choice((0, 20))  # until it writes its pidfile
 
@@ -328,7 +391,19 @@ def _weighted(**weights):
 
 
 BEGINNINGS = _weighted(
-    work=10, hang=8, crash=3, crash_now_and_then=0.5, dependency_outage=1, provider_outage=0.5, order_restart=1.5
+    work=10,
+    hang=8,
+    crash=3,
+    crash_now_and_then=0.5,
+    dependency_outage=1,
+    provider_outage=0.5,
+    order_restart=1.5,
+    deploys=0.5,
+    finish=1,
+    crash_loop=0.5,
+    refuse_calls=2,
+    run_a_tool=1,
+    lose_channel=1,
 )
 COMPLICATIONS = _weighted(
     sensor_fault=6,

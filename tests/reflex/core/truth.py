@@ -1,18 +1,21 @@
 """What the core did, held against what was really happening in world.py. It sees actions, and never the memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nervous.reflex.core.cycle import Kind
+from nervous.reflex.core.memory import Reaction
+from nervous.reflex.core.policy import Signal
 from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.core.report import Outcome
 from tests.reflex.core.judge import FLEET, Broken, LawJudge
 from tests.reflex.core.world import NEVER, Doing
 
-ALARMS = {Kind.PAGE, Kind.HALT, Kind.REMINDER, Kind.RESTART_FAILED, Kind.ABANDONED, Kind.SPARED, Kind.DEAF}
-ALARMS |= {Kind.SNAPSHOT_FAILED, Kind.CUT_VERIFIED, Kind.WORK_LOST}
+ALARMS = {Kind.PAGE, Kind.HALT, Kind.REMINDER, Kind.RESTART_FAILED, Kind.ABANDONED, Kind.SPARED}
+ALARMS |= {Kind.SNAPSHOT_FAILED, Kind.CUT_VERIFIED, Kind.WORK_LOST, Kind.VERIFIED}
 ANSWERS = {
     Outcome.RESTART_FAILED: Kind.RESTART_FAILED,
     Outcome.RESTART_ABANDONED: Kind.ABANDONED,
+    Outcome.RESTART_NEVER_RAN: Kind.ABANDONED,
     Outcome.SPARED: Kind.SPARED,
 }
 SLACK_S = 300  # for the cycles that a response takes, at the longest interval
@@ -36,9 +39,17 @@ class Account:
     failed_start_s: float = -NEVER
     awaited: Kind | None = None  # what the last report obliges the core to say
     on_trial: bool = False  # it has been restarted, or a hung call cut, and the core has not yet said how that went
+    restarted_s: float = 0
+    untold_cut_s: float | None = None  # watched time since a cut of which no page has told
+    incidents: dict = field(default_factory=dict)  # by request: the incident in which it was cut
+    finishes_told: int = 0
+    hedges_ms: list = field(default_factory=list)
+    hedges_told_s: float = -NEVER
 
 
 def check_signal(daemon, now_s):
+    if daemon.has_finished():
+        raise Broken("harm", f"{daemon.name} had finished its task")
     if daemon.presence is Presence.UP and not daemon.hung():
         raise Broken("harm", f"{daemon.name} was healthy: {daemon.tasks}")
     if daemon.presence is Presence.UP and daemon.policy.watches_calls and daemon.has_live_call(now_s):
@@ -50,10 +61,62 @@ def check_cut(daemon, ids, now_s):
         raise Broken("harm", f"calls {live} of {daemon.name} were alive: {daemon.tasks}")
 
 
+class SignalJudge:
+    """A signal is raised only for a trouble that has really lasted, and always for one that has shown for long enough."""
+
+    def __init__(self, daemon):
+        self.daemon, self.raised, self.shown_s = daemon, set(), {}
+
+    def hear(self, now_s, cycle, actions):
+        daemon, reading = self.daemon, cycle.readings.get(self.daemon.name)
+        for action in actions:
+            if action.kind is Kind.SIGNAL and not self._is_true(Signal(action.detail), now_s):
+                raise Broken("noise", f"{daemon.name} has no such trouble: {action.trouble}")
+            if action.kind is Kind.SIGNAL and action.detail in self.raised:
+                raise Broken("noise", f"{daemon.name}'s {action.detail} was raised twice")
+            if action.kind in (Kind.SIGNAL, Kind.SIGNAL_OVER):
+                self.raised ^= {action.detail}
+        if reading is None or daemon.name in cycle.paused:
+            return
+        shown = self._shown(reading)
+        self.shown_s = {each: self.shown_s.get(each, -cycle.observed_s) + cycle.observed_s for each in shown}
+        for (signal, _), deadline_s in shown.items():
+            if self.shown_s[signal, _] > deadline_s + SLACK_S and signal not in self.raised:
+                raise Broken("silence", f"{daemon.name}'s {signal} has not been raised")
+
+    def _shown(self, reading):
+        """The troubles in this reading, each with what tells it from another, and its deadline."""
+        limits, only_errors = self.daemon.limits, reading.results and all(each.error for each in reading.results)
+        troubles = (
+            (Signal.FAILING, only_errors and len(self.daemon.failures) > 3, limits.freeze_after_s),
+            (Signal.STUCK_TOOL, reading.tool, limits.overdue_after_s),
+            (Signal.DEAF, reading.channels and reading.instance, limits.freeze_after_s),
+        )
+        return {(signal, key): deadline_s for signal, key, deadline_s in troubles if key}
+
+    def _is_true(self, signal, now_s):
+        daemon, limits, failures = self.daemon, self.daemon.limits, self.daemon.failures
+        match signal:
+            case Signal.FAILING if len(failures) >= 3:
+                passing = {status for _, status in failures} == {429}
+                passed = passing and failures[-1][0] - failures[0][0] < limits.freeze_after_s / 2
+                return not passed and now_s - failures[0][0] >= limits.freeze_after_s - 0.01
+            case Signal.STUCK_TOOL:
+                return now_s < daemon.tool_until_s and now_s - daemon.tool_since_s >= limits.overdue_after_s - 0.01
+            case Signal.DEAF:
+                return now_s < daemon.deaf_until_s and now_s - daemon.deaf_since_s >= limits.freeze_after_s - 0.01
+            case Signal.CRASH_LOOP:
+                return daemon.strange_starts > limits.budget.restarts
+            case Signal.UNWATCHED:
+                return daemon.pools and not daemon.has_queue and bool(daemon.pool or daemon.tasks)
+        return False
+
+
 class TruthJudge:
     def __init__(self, rules, daemons):
         self.rules, self.daemons, self.laws = rules, daemons, LawJudge(rules)
         self.accounts = {name: Account() for name in daemons}
+        self.signals = {name: SignalJudge(daemon) for name, daemon in daemons.items()}
         self.in_outage = False
 
     def hear(self, now_s, cycle, actions, working):
@@ -71,6 +134,9 @@ class TruthJudge:
             else:
                 self.in_outage = action.kind is Kind.OUTAGE
         for name, account in self.accounts.items():
+            self.signals[name].hear(now_s, cycle, [action for action in actions if action.daemon == name])
+            if name in cycle.readings:
+                self._check_what_is_owed(self.daemons[name], account, now_s, cycle)
             if account.awaited and name in cycle.readings:
                 raise Broken("report", f"{name}: no {account.awaited} followed its report")
             patience_s = self._patience_s(self.daemons[name], account, cycle) if account.untold_s else 0
@@ -80,8 +146,43 @@ class TruthJudge:
 
     def restart_reported(self, name, report):
         self.accounts[name].awaited = ANSWERS.get(report.outcome)
-        if report.outcome is Outcome.SPARED:
+        if report.outcome in (Outcome.SPARED, Outcome.RESTART_NEVER_RAN):
             self.laws.give_back_restart(name)
+        if report.outcome is Outcome.RESTART_NEVER_RAN:
+            account = self.accounts[name]
+            account.fruitless, account.failed_start_s = max(0, account.fruitless - 1), -NEVER
+
+    def cut_made(self, daemon, action, ids):
+        account = self.accounts[daemon.name]
+        account.untold_cut_s = account.untold_cut_s or 0
+        for task in daemon.tasks:
+            if (
+                task.id in ids
+                and account.incidents.setdefault(task.retry_of or task.id, action.incident) != action.incident
+            ):
+                raise Broken("account", f"{daemon.name}'s retry was cut in another incident than its first try")
+
+    def hedged(self, daemon, task, now_s):
+        account = self.accounts[daemon.name]
+        account.hedges_ms.append(now_s * 1000)
+        budget = daemon.limits.hedge_budget
+        if sum(now_s * 1000 - at_ms < budget.window_s * 1000 - 1 for at_ms in account.hedges_ms) > budget.restarts:
+            raise Broken("budget", f"{daemon.name} went past its hedge budget")
+        if (
+            task.doing is Doing.STREAMING
+            or len(task.hedged_s) > 2
+            or now_s - task.began_s < daemon.limits.hedge_after_s
+        ):
+            raise Broken("harm", f"{task} was sent again")
+
+    def _check_what_is_owed(self, daemon, account, now_s, cycle):
+        reading = cycle.readings[daemon.name]
+        if account.untold_cut_s is not None:
+            account.untold_cut_s += min(cycle.observed_s, 60)
+            if account.untold_cut_s > daemon.limits.cut_grace_s + SLACK_S:
+                raise Broken("account", f"a call of {daemon.name} was cut, and no one was told")
+        if reading.hedge_budget_spent and now_s - account.hedges_told_s > daemon.limits.hedge_budget.window_s + 0.01:
+            raise Broken("silence", f"{daemon.name} has spent its hedge budget, with no page")
 
     def _watch(self, daemon, account, now_s, cycle, observed_s):
         reading, faulty = cycle.readings.get(daemon.name), now_s < daemon.fault_until_s
@@ -93,18 +194,23 @@ class TruthJudge:
             account.untold_s = 0
         else:
             account.untold_s += observed_s
+        self._note_health(daemon, account, now_s, cycle, observed_s)
+
+    def _note_health(self, daemon, account, now_s, cycle, observed_s):
+        reading, faulty = cycle.readings.get(daemon.name), now_s < daemon.fault_until_s
+        seen = reading is not None and not reading.failures
         well = daemon.presence is Presence.UP and not daemon.hung()
         if account.instance != daemon.instance:
-            account.instance, account.cuts = daemon.instance, 0
+            account.instance, account.cuts, account.incidents = daemon.instance, 0, {}
         if account.cuts and not self._could_be_restarted_for_its_one_call(daemon):
             account.cuts = 0
-        calm = well and seen and not faulty and not reading.lost_channels
+        calm = well and seen and not faulty
         account.calm_s = account.calm_s + observed_s if calm and daemon.name not in cycle.restart_requests else 0
         if well:
             account.failed_start_s = -NEVER
         account.well_readings = account.well_readings + 1 if calm and not daemon.tasks else 0
         if account.fruitless:
-            up_s = now_s - self.laws.last_restart[daemon.name][0] / 1000
+            up_s = now_s - account.restarted_s
             if (seen and reading.reply) or (account.well_readings > 2 and up_s > daemon.limits.well_after_s):
                 account.fruitless = 0
 
@@ -118,7 +224,7 @@ class TruthJudge:
         if kind in (Kind.RESTART, Kind.RESUMED):
             account.cuts = 0
         # The verdict on a restart waits for the new process's first piece of work, however long that takes.
-        verdict = account.on_trial and kind in (Kind.WORK_LOST, Kind.RESTART_FAILED, Kind.CUT_VERIFIED)
+        verdict = account.on_trial and kind in (Kind.WORK_LOST, Kind.RESTART_FAILED, Kind.CUT_VERIFIED, Kind.VERIFIED)
         if kind in (Kind.RESTART, Kind.CLOSE):
             account.on_trial = kind is Kind.RESTART
         elif kind is Kind.CUT:
@@ -126,8 +232,31 @@ class TruthJudge:
         if kind in ALARMS and not action.quiet:
             if account.calm_s > SLACK_S and not verdict:
                 raise Broken("noise", f"{action} about a daemon that is well")
-            account.untold_s, account.told = 0, True
+            account.untold_s, account.told, account.untold_cut_s = 0, True, None
             account.told_blind |= kind is Kind.PAGE and now_s < daemon.fault_until_s
+        self._check_action(daemon, account, now_s, action, working)
+        self._check_claim(daemon, account, now_s, action)
+
+    def _check_claim(self, daemon, account, now_s, action):
+        """What the core says of the work must be so."""
+        if action.kind is Kind.CUT_VERIFIED:
+            answered = {name in map(str, daemon.answered) for name in action.requests}
+            if action.detail == Reaction.ANSWERED and answered != {True}:
+                raise Broken("account", f"{daemon.name} was not answered: {action}")
+            retried = any(str(task.retry_of) in action.requests for task in daemon.tasks) or True in answered
+            if action.detail in (Reaction.NOT_RETRIED, Reaction.RETRY_FAILED) and retried:
+                raise Broken("account", f"{daemon.name}'s message was not lost: {action}")
+        elif action.kind is Kind.DONE:
+            if not daemon.has_finished() or account.finishes_told == daemon.finishes:
+                raise Broken("noise", f"{daemon.name} has not just finished")
+            account.finishes_told = daemon.finishes
+        elif action.kind is Kind.HEDGES_SPENT:
+            account.hedges_told_s = now_s
+
+    def _check_action(self, daemon, account, now_s, action, working):
+        kind = action.kind
+        if kind is Kind.RESTART and action.incident:
+            account.restarted_s = now_s
         if kind in (Kind.SNAPSHOT, Kind.CUT, Kind.RESTART) and daemon.name in working:
             raise Broken("copies", f"a {kind} of {daemon.name} while its last one is under way")
         if kind is Kind.SETTLED:
@@ -140,7 +269,7 @@ class TruthJudge:
             check_cut(daemon, [call.id for call in action.calls], now_s)
             if account.cuts > MOST_CUTS_IN_A_ROW:
                 raise Broken("persistence", f"{daemon.name} is cut again and again, and never restarted")
-        elif kind is Kind.CUT_VERIFIED:
+        elif kind is Kind.CUT_VERIFIED and action.calls:
             account.cuts += 1
         elif kind is Kind.RESTART and not action.requested:
             check_signal(daemon, now_s)

@@ -5,10 +5,27 @@ A daemon's traffic is a function of time, so a reading costs the same whatever s
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from nervous.reflex.core.reading import CallReading, Failure, Instance, Last, Presence, Reading, Reply, Sensor, Waiter
+from nervous.reflex.core import hedge
+from nervous.reflex.core.reading import (
+    CallReading,
+    ChannelReading,
+    Exit,
+    Failure,
+    Instance,
+    Last,
+    Presence,
+    Reading,
+    RelayedCall,
+    Reply,
+    Result,
+    Sensor,
+    Tool,
+    Waiter,
+    Work,
+)
 
 NEVER = math.inf
 PEER, CHANNEL = "model:443", "chat:443"
@@ -16,7 +33,12 @@ REQUEST_BYTES, TOKEN_BYTES, PING_BYTES = 2000, 168, 53
 TOKEN_EVERY_S, PING_EVERY_S = 0.5, 15
 BURST_BYTES, BURST_EVERY_S = 8000, 20
 CHATTER_BYTES_PER_S = 10
-_FIELDS = {Sensor.WORK: "pending", Sensor.CPU: "cpu_ms", Sensor.TCP: "tcp_bytes"}
+_FIELDS = {Sensor.CPU: "cpu_ms", Sensor.TCP: "tcp_bytes"}
+_UNSEEN = {sensor: {name: None} for sensor, name in _FIELDS.items()} | {
+    Sensor.WORK: {"pending": None, "reply": Reply.NONE},
+    Sensor.CALLS: {"calls": (), "channels": ()},
+    Sensor.RELAY: {"relayed": (), "results": ()},
+}
 
 
 class Doing(Enum):
@@ -30,6 +52,14 @@ class Doing(Enum):
 
 
 CALLS = (Doing.UNANSWERED, Doing.STREAMING, Doing.STALLED, Doing.PINGS)
+
+
+class OnError(Enum):
+    """What a daemon does when its call is cut."""
+
+    RETRIES = auto()
+    EXITS = auto()
+    TAKES_THE_NEXT = auto()  # it drops that message
 
 
 class Fault(Enum):
@@ -49,6 +79,9 @@ class Task:
     began_s: float
     ends_s: float
     poison: bool = False  # it hangs again when it is retried
+    retry_of: int | None = None
+    repeatable: bool = True  # the relay may send it again
+    hedged_s: list = field(default_factory=list)
 
 
 def _ticks(task, every_s, since_s, now_s):
@@ -58,16 +91,21 @@ def _ticks(task, every_s, since_s, now_s):
 
 
 class Daemon:
-    def __init__(self, name, policy, *, has_queue, pools, loops, retries):
+    def __init__(self, name, policy, *, has_queue, pools, loops, on_error=OnError.RETRIES):
         self.name, self.policy, self.limits = name, policy, policy.thresholds
         self.has_queue = has_queue
         self.pools = pools  # an event loop holds its connections, idle or not
         self.loops = loops  # besides its tasks, it makes short calls back to back
-        self.retries = retries  # a call that is cut; otherwise it exits
+        self.on_error, self.relayed = on_error, policy.relayed
+        self.may_hedge = self.hedge_refused = False
+        self.hedged_s, self.answered = [], set()  # the second holds each request that was cut, and then answered
+        self.exit, self.finishes, self.strange_starts = None, 0, 0
+        self.refused_until_s, self.refusal, self.failures = 0, None, []  # the last are those since its last success
+        self.tool, self.tool_since_s, self.tool_until_s = None, 0, 0
         self.ids = itertools.count(1)
         self.presence, self.instance = Presence.UP, Instance(next(self.ids), 0)
         self.tasks, self.pool = [], []
-        self.unsure_until_s = self.starts_fail_until_s = self.deaf_until_s = 0
+        self.unsure_until_s = self.starts_fail_until_s = self.deaf_since_s = self.deaf_until_s = 0
         self.sensor = self.fault = None
         self.fault_until_s = self.spell_s = self._worked_s = 0
         self.read_s = self._work_read_s = self._calls_read_s = 0
@@ -82,38 +120,72 @@ class Daemon:
     def has_live_call(self, now_s):
         return self.loops or any(task.doing in CALLS and now_s < task.ends_s < NEVER for task in self.tasks)
 
+    def has_finished(self):
+        return self.exit == Exit(0) and self.policy.rerun == "on-failure"
+
     def is_visibly_unwell(self):
         """With no queue, a stalled stream in an event loop looks like an idle connection."""
         if self.presence is not Presence.UP:
-            return self.presence is Presence.GONE
+            return self.presence is Presence.GONE and not self.has_finished()
         hidden = self.pools and not self.has_queue
         return any(task.ends_s == NEVER and not (hidden and task.doing is Doing.STALLED) for task in self.tasks)
 
-    def begin(self, doing, now_s, lasts_s, *, poison=False):
+    def begin(self, doing, now_s, lasts_s, **traits):
         if self.presence is Presence.UP and not (self.has_queue and self.unfinished(now_s)):
-            self.tasks.append(Task(next(self.ids), doing, now_s, now_s + lasts_s, poison))
+            self.tasks.append(Task(next(self.ids), doing, now_s, now_s + lasts_s, **traits))
 
-    def end(self, presence=Presence.GONE):
+    def end(self, presence=Presence.GONE, how=None):
         """A queue keeps a poison message for the next process."""
-        self.presence, self.instance, self.pool = presence, None, []
+        self.presence, self.instance, self.pool, self.exit, self.tool = presence, None, [], how, None
         self.tasks = [task for task in self.hung() if task.poison and self.has_queue]
 
     def start(self, now_s):
+        self.exit = None
         if now_s >= self.starts_fail_until_s:
             self.presence, self.instance = Presence.UP, Instance(next(self.ids), 0)
-            self.tasks = [Task(next(self.ids), task.doing, now_s, NEVER, True) for task in self.tasks]
+            self.tasks = [Task(next(self.ids), task.doing, now_s, NEVER, True, task.retry_of) for task in self.tasks]
 
     def cut(self, ids, now_s):
-        """Returns how many calls it sent again."""
-        self.pool = [each for each in self.pool if each not in ids]
+        """Returns whether it sent another request."""
         lost = [task for task in self.unfinished(now_s) if task.id in ids]
-        if lost and not self.retries:
-            self.end()
-            return 0
+        if lost and self.on_error is OnError.EXITS:
+            self.end(how=Exit(1))
+            return False
         self.tasks = [task for task in self.tasks if task.id not in ids]
         for task in lost:
-            self.begin(Doing.UNANSWERED, now_s, NEVER if task.poison else 2, poison=task.poison)
-        return len(lost)
+            if self.on_error is OnError.TAKES_THE_NEXT:
+                self.begin(Doing.UNANSWERED, now_s, 2)
+            else:
+                doing = Doing.STALLED if task.doing is Doing.STALLED and not self.pools else Doing.UNANSWERED
+                traits = {"poison": task.poison, "retry_of": task.retry_of or task.id, "repeatable": task.repeatable}
+                self.begin(doing, now_s, NEVER if task.poison else 2, **traits)
+        return bool(lost)
+
+    def run_relay(self, now_s, *, armed):
+        """Gives the tasks that were sent again. A second attempt is answered, unless the request is poison."""
+        self.may_hedge, hedged = armed, []
+        for task in self.unfinished(now_s) if armed else ():
+            if task.doing in CALLS and task.repeatable:
+                waiting = self._attempts(task, now_s)
+                verdict = hedge.decide(self.limits, waiting, len(waiting), self.hedged_s, now_s)
+                self.hedge_refused |= verdict is hedge.Verdict.BUDGET_SPENT
+                if verdict is hedge.Verdict.SEND:
+                    task.hedged_s.append(now_s)
+                    self.hedged_s.append(now_s)
+                    task.ends_s = task.ends_s if task.poison else min(task.ends_s, now_s + 2)
+                    hedged.append(task)
+        return hedged
+
+    def _attempts(self, task, now_s):
+        age_s = now_s - task.began_s
+        first = {
+            Doing.UNANSWERED: (hedge.Phase.FIRST_TOKEN, age_s, age_s),
+            Doing.STREAMING: (hedge.Phase.STREAMING, age_s % TOKEN_EVERY_S, age_s % TOKEN_EVERY_S),
+            Doing.STALLED: (hedge.Phase.STREAMING, age_s, age_s),
+            Doing.PINGS: (hedge.Phase.THINKING, age_s, age_s % PING_EVERY_S),
+        }[task.doing]
+        later = ((hedge.Phase.FIRST_TOKEN, now_s - sent_s, now_s - sent_s) for sent_s in task.hedged_s)
+        return [hedge.Waiting(*each) for each in (first, *later)]
 
     def read(self, now_s):
         failed = self._failing(now_s)
@@ -121,7 +193,10 @@ class Daemon:
         self.read_s, self._failed = now_s, failed
         if reading.presence is not Presence.UNSURE:
             self._work_read_s = self._work_read_s if failed is Sensor.WORK else now_s
-            self._calls_read_s = self._calls_read_s if failed is Sensor.CALLS else now_s
+            self._calls_read_s = self._calls_read_s if failed in (Sensor.CALLS, Sensor.RELAY) else now_s
+        for result in reading.results:
+            self.failures = [*self.failures, *[(now_s, result.status)] * result.times] if result.error else []
+            self.answered.add(result.retry_of)
         if self.tasks:
             self._forget_finished(min(self._work_read_s, self._calls_read_s))
         if reading != self._last:  # the sensors reuse an equal reading, and the core has a short cut for it
@@ -133,13 +208,21 @@ class Daemon:
         if failed is Sensor.PROCESS or now_s < self.unsure_until_s:
             return Reading(Presence.UNSURE, None, None, failures=(Failure(Sensor.PROCESS, "it failed"),))
         if self.presence is not Presence.UP:
-            return Reading(self.presence, None, len(self.tasks))
-        pending, reply, cpu_ms, tcp_bytes, calls = 0, Reply.NONE, 0, 0, []
-        for task in self.tasks:
-            if task.doing in CALLS and self.policy.watches_calls and task.ends_s > self._calls_read_s:
-                calls.append(self._call(task, self._calls_read_s, now_s))
-            if not self.has_queue:
-                continue
+            return Reading(self.presence, None, len(self.tasks), exit=self.exit)
+        seen = self._relay(now_s) if self.relayed else self._connections(now_s) if self.policy.watches_calls else {}
+        tool = self.tool if now_s < self.tool_until_s else None
+        reading = Reading(Presence.UP, self.instance, *self._queue(now_s), tool=tool, **seen)
+        if now_s < self.deaf_until_s:
+            reading = reading._replace(channels=(ChannelReading(CHANNEL, connected=False),))
+        if self._failed in (Sensor.CPU, Sensor.TCP):  # a counter that comes back needs a baseline first
+            reading = reading._replace(**{_FIELDS[self._failed]: None})
+        if failed is None:
+            return reading
+        return reading._replace(failures=(Failure(failed, "it failed"),), **_UNSEEN[failed])
+
+    def _queue(self, now_s):
+        pending, reply, cpu_ms, tcp_bytes = 0, Reply.NONE, 0, 0
+        for task in self.tasks if self.has_queue else ():
             if task.ends_s > now_s:
                 pending = 1
                 tcp_bytes += int(CHATTER_BYTES_PER_S * min(now_s - self.read_s, 60))
@@ -151,20 +234,38 @@ class Daemon:
                 tcp_bytes += BURST_BYTES * _ticks(task, BURST_EVERY_S, self.read_s, now_s)
             elif task.doing in CALLS:
                 tcp_bytes += self._call(task, self.read_s, now_s).received_bytes
+        return pending, reply, cpu_ms, tcp_bytes
+
+    def _unread_calls(self):
+        return [task for task in self.tasks if task.doing in CALLS and task.ends_s > self._calls_read_s]
+
+    def _connections(self, now_s):
+        calls = [self._call(task, self._calls_read_s, now_s) for task in self._unread_calls()]
         calls += [CallReading(each, PEER, Waiter.POLLED) for each in self.pool]
         if self.loops:
             calls.append(CallReading(next(self.ids), PEER, Waiter.BLOCKED, REQUEST_BYTES, 900, 5, Last.RECEIVED))
-        lost = (CHANNEL,) if now_s < self.deaf_until_s else ()
-        reading = Reading(
-            Presence.UP, self.instance, pending, reply, cpu_ms, tcp_bytes, calls=tuple(calls), lost_channels=lost
-        )
-        if self._failed in (Sensor.CPU, Sensor.TCP):  # a counter that comes back needs a baseline first
-            reading = reading._replace(**{_FIELDS[self._failed]: None})
-        if failed is None:
-            return reading
-        unseen = {"calls": (), "lost_channels": ()} if failed is Sensor.CALLS else {_FIELDS[failed]: None}
-        reply = Reply.NONE if failed is Sensor.WORK else reply
-        return reading._replace(reply=reply, failures=(Failure(failed, "it failed"),), **unseen)
+        return {"calls": tuple(calls), "counts_work": self.has_queue and bool(calls)}
+
+    def _relay(self, now_s):
+        room = hedge.left(self.limits.hedge_budget, self.hedged_s, now_s) > 0
+        self.hedge_refused &= not room
+        calls, results = [], []
+        for task in self._unread_calls():
+            if task.ends_s <= now_s:
+                results.append(Result(Work.CALL, retry_of=task.retry_of))
+                continue
+            attempts = self._attempts(task, now_s)
+            may_hedge = self.may_hedge and room and task.repeatable and len(attempts) < hedge.MOST_ATTEMPTS
+            times_s = (now_s - task.began_s, attempts[-1].silence_s, attempts[-1].stalled_s)
+            replied = attempts[-1].phase is not hedge.Phase.FIRST_TOKEN
+            calls.append(RelayedCall(task.id, PEER, *times_s, replied, len(attempts), may_hedge, task.retry_of))
+        if self.loops:
+            calls.append(RelayedCall(next(self.ids), PEER, replied=True))
+        if self._calls_read_s < self.refused_until_s and now_s - 60 < self.refused_until_s:
+            results.append(Result(Work.CALL, "refused", status=self.refusal))
+        elif self.loops or (self.failures and self.refusal != 429):  # after a rate limit, it may just go quiet
+            results.append(Result(Work.CALL))
+        return {"relayed": tuple(calls), "results": tuple(results), "hedge_budget_spent": self.hedge_refused}
 
     def _call(self, task, since_s, now_s):
         new, over = task.began_s >= since_s, task.ends_s <= now_s

@@ -5,14 +5,9 @@ import shutil
 import signal
 import socket
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
-from nervous.reflex.core.calls import Call
-from nervous.reflex.core.cycle import Action, Kind, Reaction
-from nervous.reflex.core.memory import FleetMemory, Memory
-from nervous.reflex.supervisor.pages import PageWriter
 from tests.support.calls import BareModel, Caller
 from tests.support.fleet import alive
 from tests.support.tools import ROOT, tool

@@ -27,15 +27,12 @@ def request_of(call: Call, reading: Reading) -> str:
 def follow(cut: Cut, reading: Reading, calls: tuple[Call, ...], observed_s: float) -> Cut:
     """The cut after one more reading."""
     age_s = round(cut.age_s + observed_s, 3)
-    if cut.told:  # on a connection that is kept alive, an age of zero is the next request
-        retries = [call.id for call in calls if call.id in cut.retries and (call.age_s or not observed_s)]
-    else:
-        retries = [call.id for call in calls if (call.id in cut.retries or not call.age_s) and not call.relayed]
-    asked = (
-        any(seen.sent_bytes >= REQUEST_BYTES for seen in reading.calls)
-        or any(seen.age_s <= age_s for seen in reading.relayed)
-        or any(each.work is Work.CALL and not each.error and not each.unread for each in reading.results)
-    )
+    asked_on = {seen.id for seen in reading.calls if seen.sent_bytes >= REQUEST_BYTES}
+    begun = {call.id for call in calls if not call.age_s and call.id in asked_on}
+    # Once the cut is told, a request is the next one, even on the connection that carried the retry.
+    retries = set(cut.retries) - begun if cut.told else set(cut.retries) | begun
+    answered = any(each.work is Work.CALL and not each.error and not each.unread for each in reading.results)
+    asked = bool(asked_on) or answered or any(seen.age_s <= age_s for seen in reading.relayed)
     return cut._replace(
         age_s=age_s,
         retried=cut.retried or asked,

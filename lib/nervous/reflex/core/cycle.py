@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from nervous.reflex.core.calls import Call
 from nervous.reflex.core.memory import FleetMemory, Hold
-from nervous.reflex.core.memory import Reaction as Reaction
 from nervous.reflex.core.reading import Reading
 from nervous.reflex.core.report import Report
 from nervous.reflex.core.signals_memory import Trouble

@@ -4,7 +4,7 @@ from nervous.reflex.core import aftermath, holds, laws
 from nervous.reflex.core.cycle import Kind
 from nervous.reflex.core.draft import Draft
 from nervous.reflex.core.memory import NO_CASE, Attempt, Case, Cut, Done, Ending, Hold, Once, Reaction, Spending
-from nervous.reflex.core.policy import HEALTHY, Remedy, Response, State
+from nervous.reflex.core.policy import HEALTHY, Response, State
 from nervous.reflex.core.report import Outcome
 
 FIRST_RETRY_S = 5
@@ -229,8 +229,7 @@ def tell_of_cut(draft: Draft) -> None:
     for each in () if made.work_lost else dict.fromkeys(reactions):
         told = [index for index, reaction in enumerate(reactions) if reaction is each]
         calls, requests = tuple(made.calls[at] for at in told), tuple(names[at] for at in told)
-        quiet = each is Reaction.EXITED and _its_death_will_be_paged(draft)
-        draft.emit(Kind.CUT_VERIFIED, each, calls=calls, requests=requests, quiet=quiet)
+        draft.emit(Kind.CUT_VERIFIED, each, calls=calls, requests=requests)
     unsettled = {
         name: known for name, known in made.requests.items() if name not in names or known is not Reaction.ANSWERED
     }
@@ -247,11 +246,6 @@ def _settle_cut(draft: Draft) -> None:
         reaction = aftermath.reaction(made, name, draft.reading, final=True)
         if reaction in (Reaction.ANSWERED, Reaction.RETRY_FAILED, Reaction.NOT_RETRIED):
             draft.emit(Kind.CUT_VERIFIED, reaction, requests=(name,), quiet=reaction is not Reaction.ANSWERED)
-
-
-def _its_death_will_be_paged(draft: Draft) -> bool:
-    paged = Response.PAGE in draft.responses and not draft.case.failure_paged and draft.policy.remedy is Remedy.START
-    return draft.branch.state is State.DEAD and paged and holds.hold(draft) is None
 
 
 def _mark_as_cut(draft: Draft, made: Cut) -> None:

@@ -3,7 +3,7 @@
 from nervous.reflex.core import aftermath, holds, laws
 from nervous.reflex.core.draft import Draft
 from nervous.reflex.core.memory import Hold, Once, Phase
-from nervous.reflex.core.policy import HEALTHY, Response, State
+from nervous.reflex.core.policy import HEALTHY, Response, Signal, State
 from nervous.reflex.core.reading import Presence
 from nervous.reflex.core.report import CUT_OUTCOMES, Outcome
 
@@ -85,7 +85,17 @@ def the_verdict_has_lapsed(draft: Draft) -> bool:
 
 
 def nothing_is_due_yet(draft: Draft) -> bool:
-    return not draft.responses or holds.hold(draft) in _DEFERRALS
+    if not draft.responses:
+        return True
+    hold = holds.hold(draft)
+    return hold in _DEFERRALS or (hold is not None and _is_between_crashes(draft))
+
+
+def _is_between_crashes(draft: Draft) -> bool:
+    """Something else keeps starting it, and that has been paged. Only a death that lasts is news."""
+    just_died = draft.branch.state is State.DEAD and draft.verdict.state_s < draft.limits.manager_grace_s
+    looping = just_died and any(each.signal is Signal.CRASH_LOOP for each in draft.verdict.watch.raised)
+    return looping and not draft.case.requested
 
 
 def the_order_cannot_go_ahead(draft: Draft) -> bool:
@@ -167,6 +177,14 @@ def the_cut_failed(draft: Draft) -> bool:
 def it_has_reacted(draft: Draft) -> bool:
     assert draft.case.cut is not None
     return aftermath.has_reacted(draft.case.cut, draft.limits, draft.reading, draft.calls, draft.branch.state)
+
+
+def the_next_page_will_tell_of_it(draft: Draft) -> bool:
+    """The cut has had no effect, and the page about the restart, or about what holds that back, is due now."""
+    if draft.branch.state is not State.FROZEN or Response.PAGE not in draft.responses or not it_is_still_unwell(draft):
+        return False
+    news = not draft.has_done(Once.PAGE) and not draft.case.failure_paged
+    return news and not (draft.in_outage or draft.paused or a_call_may_be_cut(draft))
 
 
 def it_is_still_unwell(draft: Draft) -> bool:

@@ -84,7 +84,8 @@ TABLE: dict[Phase, list[Row]] = {
     ],
     Phase.AFTER_CUT: [
         Row(when.it_has_reacted, do.tell_of_cut, Phase.OPEN),
-        Row(when.it_is_still_unwell, do.nothing, Phase.OPEN),
+        Row(when.the_next_page_will_tell_of_it, do.nothing, Phase.OPEN),
+        Row(when.it_is_still_unwell, do.tell_of_cut, Phase.OPEN),
     ],
     Phase.RESTARTING: [
         Row(when.the_last_look_spared_it, do.spare_process, Phase.OPEN),
