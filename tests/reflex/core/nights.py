@@ -47,12 +47,13 @@ def random_daemon(rng, name):
     has_queue, has_model = rng.choice(((True, False), (True, True), (False, True)))
     remedy = rng.choice((Remedy.START, Remedy.START, Remedy.START, Remedy.MANAGER))
     relayed, branches = has_model and rng.random() < 0.4, RULEBOOK.branches(limits)
+    limits = limits._replace(expect_every_s=3600 if relayed and rng.random() < 0.3 else None)
     if has_queue and rng.random() < 0.3:  # a signal makes a daemon OVERDUE too, and must not get it restarted
         restarts = (Response.RESTART, Response.PAGE)
         branches = tuple(
             each._replace(responses=restarts) if each.state is State.OVERDUE else each for each in branches
         )
-    return Daemon(
+    daemon = Daemon(
         name,
         Policy(
             branches, limits, remedy=remedy, watches_calls=has_model, relayed=relayed, rerun=rng.choice(list(Rerun))
@@ -62,6 +63,8 @@ def random_daemon(rng, name):
         loops=not has_queue and rng.random() < 0.25,
         on_error=rng.choices(list(OnError), (7, 2, 2))[0],
     )
+    daemon.channel_is_pinged = has_model and rng.random() < 0.2
+    return daemon
 
 
 class Night:
@@ -297,6 +300,15 @@ class Night:
             daemon.tool, daemon.tool_since_s = Tool("shell", str(self.now_s)), self.now_s
             daemon.tool_until_s = self.now_s + daemon.limits.overdue_after_s * self.rng.choice((0.5, 0.95, 3))
 
+    def take_a_long_turn(self, daemon):
+        if daemon.presence is Presence.UP:
+            daemon.turn_since_s = self.now_s
+            daemon.turn_until_s = self.now_s + 3 * daemon.limits.overdue_after_s * self.rng.choice((0.5, 0.95, 1.6))
+
+    def miss_chores(self, daemon):
+        """A few, or its schedule no longer fires."""
+        daemon.chores_from_s = self.now_s + self.rng.choice((1200, 9000))
+
     def crash_now_and_then(self, daemon):
         for number in range(4):
             self.later(number * 3700, Night.crash, daemon)
@@ -308,7 +320,8 @@ class Night:
             self.crash(daemon)
 
     def lose_channel(self, daemon):
-        """A reconnect, or a channel that stays lost."""
+        """A reconnect, or a channel that stays lost. One that is half open can be told only by its missing pings."""
+        daemon.half_open = daemon.channel_is_pinged and self.rng.random() < 0.5
         daemon.deaf_since_s = daemon.deaf_since_s if daemon.deaf_until_s > self.now_s - 1800 else self.now_s
         daemon.deaf_until_s = self.now_s + self.rng.choice((10, 140, 900, 3000)) * daemon.policy.watches_calls
 
@@ -328,6 +341,10 @@ class Night:
 
     def change_interval(self, _):
         self.interval_s = self.rng.choice(INTERVALS_S)
+
+    def sleep(self, _):
+        """A laptop's lid is shut."""
+        self.away_until_s = self.now_s + self.rng.uniform(600, 7200)
 
     def die(self, _):
         """Snapshots and cuts die with us. The log shows a cut that was made, and the journal carries on a restart."""
@@ -403,12 +420,15 @@ BEGINNINGS = _weighted(
     crash_loop=0.5,
     refuse_calls=2,
     run_a_tool=1,
+    take_a_long_turn=0.7,
+    miss_chores=1,
     lose_channel=1,
 )
 COMPLICATIONS = _weighted(
     sensor_fault=6,
     work=3,
     die=3,
+    sleep=0.5,
     resume=3,
     recover=2,
     hang=1,

@@ -2,12 +2,13 @@ from collections import Counter
 
 import pytest
 
-from nervous.reflex.core import effects, holds, laws, notices, respond, step, vitals
+from nervous.reflex.core import aftermath, effects, events, hedge, holds, laws, notices, response, step, vitals
 from nervous.reflex.core.classify import classify
 from nervous.reflex.core.cycle import Kind
-from nervous.reflex.core.memory import Hold, Memory, Phase
-from nervous.reflex.core.policy import Policy, State
-from nervous.reflex.core.triggers import Trigger
+from nervous.reflex.core.draft import Draft
+from nervous.reflex.core.memory import Hold, Memory, Reaction
+from nervous.reflex.core.policy import Policy, Response, Signal, State
+from nervous.reflex.core.signals import waits
 from tests.reflex.core import chaos
 from tests.reflex.core.judge import Broken
 from tests.reflex.core.nights import RULEBOOK, Night
@@ -25,7 +26,8 @@ def test_every_night_passes_the_judge():
         except Broken as broken:
             pytest.fail(f"{broken}\nTo see the night: python -m tests.reflex.core.nights {seed}")
     # A core that never acted would do no harm.
-    assert min(seen[Kind.RESTART], seen[Kind.CUT]) > NIGHTS
+    assert seen[Kind.RESTART] > NIGHTS and min(seen[Kind.CUT], seen["hedge"]) > NIGHTS / 2
+    assert {f"signal {each}" for each in Signal} | {"cut_verified answered", "cut_verified not_retried"} <= set(seen)
     for seed in range(10):
         seen += chaos.simulate(seed, hostile=True)
     assert {*Kind, *Hold} - set(seen) == set()
@@ -44,14 +46,38 @@ def _replace(owner, name, mutate):
     return lambda patch: patch.setattr(owner, name, mutate(getattr(owner, name)))
 
 
-def _transition(phase, trigger, effect):
-    table = respond.TRANSITIONS[phase]
-    return lambda patch: patch.setitem(table, trigger, (effect, table[trigger][1]))
+def _in_the_table(real, mutant):
+    """Put another event or effect wherever the response's table has this one."""
+
+    def mutate(patch):
+        for phase, rows in response.TABLE.items():
+            swapped = [response.Row(*(mutant if part is real else part for part in row)) for row in rows]
+            patch.setitem(response.TABLE, phase, swapped)
+        for name in ("BEFORE", "AFTER"):
+            rows = getattr(response, name)
+            patch.setattr(response, name, [tuple(mutant if part is real else part for part in row) for row in rows])
+
+    return mutate
+
+
+def _never(draft):
+    return False
 
 
 def _flap_hides_a_hang(patch):
-    _transition(Phase.CAPTURING, Trigger.UNCONFIRMED, lambda draft: draft.take_report())(patch)
+    _in_the_table(effects.look_again, effects.drop_snapshot)(patch)
     patch.setattr(notices, "_add_up_unknown_time", effects.nothing)
+
+
+def _any_answer_will_do(real):
+    return lambda request, known, reading: Reaction.ANSWERED if reading.results else real(request, known, reading)
+
+
+def _signals_restart(real):
+    def mutant(draft):
+        return (Response.RESTART,) if draft.verdict.watch.raised else real.fget(draft)
+
+    return property(mutant)
 
 
 def _starts_count_as_kills(patch):
@@ -78,21 +104,31 @@ MUTANTS = {
     "a report with no reading is lost": ("report", _replace(step, "_keep_reports", lambda real: lambda *given: [])),
     "a flap hides a hang": ("silence", _flap_hides_a_hang),
     "the fleet's kill budget counts starts": ("persistence", _starts_count_as_kills),
-    "an order outlives its command": ("mode", _replace(effects, "withdraw", lambda real: effects.nothing)),
+    "an order outlives its command": ("mode", _in_the_table(effects.withdraw, effects.nothing)),
     "the meter depends on the interval": ("harm", _replace(vitals.Meter, "add", _meter_of_release_1)),
     "a daemon that is never idle never clears the count": (
         "persistence",
         _replace(step, "_finished_a_call", lambda real: lambda before, after: False),
     ),
     "a call is cut for ever": ("persistence", _replace(holds, "_cuts_do_not_help", lambda real: lambda draft: False)),
-    "no reminders": ("silence", _replace(notices, "_remind", lambda real: effects.nothing)),
+    "no reminders": ("silence", _in_the_table(events.a_reminder_is_due, _never)),
     "live calls do not hold a restart": ("harm", _replace(holds, "hold_on_restart", _without(Hold.OTHER_CALLS))),
     "cuts have no budget": ("budget", _replace(laws, "cuts_left", lambda real: lambda *given: 99)),
     "a cut ignores STOP": ("stop", _replace(holds, "hold_on_cut", _without(Hold.STOP))),
     "a cut ignores a pause": ("mode", _replace(holds, "hold_on_cut", _without(Hold.PAUSED))),
-    "the cut of an idle connection pages": (
-        "noise",
-        _transition(Phase.AFTER_CUT, Trigger.NO_REACTION, effects.confirm_cut),
+    "any answer passes for the retry's": ("account", _replace(aftermath, "_retry", _any_answer_will_do)),
+    "a retry that hangs is a new incident": ("account", _in_the_table(events.its_retry_is_under_way, _never)),
+    "a cut is not told": ("account", _in_the_table(effects.tell_of_cut, effects.nothing)),
+    "a deploy spends budget": ("persistence", _replace(Draft, "is_deploy", lambda real: False)),
+    "a restart that never ran spends budget": ("persistence", _in_the_table(effects.refund_and_retry, effects.abandon)),
+    "a finished task is run again": ("harm", _replace(aftermath, "is_done", lambda real: lambda *given: False)),
+    "hedges have no budget": ("budget", _replace(hedge, "left", lambda real: lambda *given: 99)),
+    "a spent hedge budget is not paged": ("silence", _in_the_table(events.its_hedge_budget_is_newly_spent, _never)),
+    "a signal restarts": ("harm", _replace(Draft, "responses", _signals_restart)),
+    "a rate limit that passes is failing": ("noise", _replace(waits, "is_lasting", lambda real: lambda failure: True)),
+    "a stuck tool is not seen": (
+        "silence",
+        lambda patch: patch.setitem(waits.WAITS, Signal.STUCK_TOOL, lambda look: ()),
     ),
 }
 
@@ -114,7 +150,7 @@ def _first_frozen_s(doing, lasts_s, interval_s, *, model, pooled=False):
     """How long after its one task begins a daemon is first FROZEN, if it is within half an hour."""
     limits = RULEBOOK.thresholds
     policy = Policy(RULEBOOK.branches(limits), limits, watches_calls=model)
-    daemon, memory = Daemon("a", policy, has_queue=True, pools=pooled, loops=False, retries=True), Memory()
+    daemon, memory = Daemon("a", policy, has_queue=True, pools=pooled, loops=False), Memory()
     daemon.pool = [0] * pooled
     began_s = interval_s * 2.99
     for cycle in range(1, 4 + int(1800 / interval_s)):

@@ -86,11 +86,24 @@ class SignalJudge:
 
     def _shown(self, reading):
         """The troubles in this reading, each with what tells it from another, and its deadline."""
-        limits, only_errors = self.daemon.limits, reading.results and all(each.error for each in reading.results)
+        daemon, limits = self.daemon, self.daemon.limits
+        only_errors = reading.results and all(each.error for each in reading.results)
+        well = reading.instance and not (reading.failures or daemon.tasks or daemon.pool)
+        unexplained = well and not self.raised  # these two wait their turn
         troubles = (
-            (Signal.FAILING, only_errors and len(self.daemon.failures) > 3, limits.freeze_after_s),
+            (Signal.FAILING, only_errors and len(daemon.failures) > 3, limits.freeze_after_s),
             (Signal.STUCK_TOOL, reading.tool, limits.overdue_after_s),
-            (Signal.DEAF, reading.channels and reading.instance, limits.freeze_after_s),
+            (
+                Signal.DEAF,
+                reading.channels and not daemon.channel_is_pinged and reading.instance,
+                limits.freeze_after_s,
+            ),
+            (Signal.RUNAWAY, unexplained and reading.open_turn, 3 * limits.overdue_after_s),
+            (
+                Signal.EXPECTED_WORK,
+                unexplained and limits.expect_every_s and (daemon.succeeded_s,),
+                limits.expect_every_s,
+            ),
         )
         return {(signal, key): deadline_s for signal, key, deadline_s in troubles if key}
 
@@ -105,6 +118,10 @@ class SignalJudge:
                 return now_s < daemon.tool_until_s and now_s - daemon.tool_since_s >= limits.overdue_after_s - 0.01
             case Signal.DEAF:
                 return now_s < daemon.deaf_until_s and now_s - daemon.deaf_since_s >= limits.freeze_after_s - 0.01
+            case Signal.RUNAWAY:
+                return now_s < daemon.turn_until_s and now_s - daemon.turn_since_s >= 3 * limits.overdue_after_s - 0.01
+            case Signal.EXPECTED_WORK if limits.expect_every_s:
+                return now_s - daemon.succeeded_s >= limits.expect_every_s - 0.01
             case Signal.CRASH_LOOP:
                 return daemon.strange_starts > limits.budget.restarts
             case Signal.UNWATCHED:
@@ -204,7 +221,7 @@ class TruthJudge:
             account.instance, account.cuts, account.incidents = daemon.instance, 0, {}
         if account.cuts and not self._could_be_restarted_for_its_one_call(daemon):
             account.cuts = 0
-        calm = well and seen and not faulty
+        calm = well and seen and not faulty and not any(task.hedged_s for task in daemon.tasks)
         account.calm_s = account.calm_s + observed_s if calm and daemon.name not in cycle.restart_requests else 0
         if well:
             account.failed_start_s = -NEVER
@@ -215,7 +232,9 @@ class TruthJudge:
                 account.fruitless = 0
 
     def _could_be_restarted_for_its_one_call(self, daemon):
-        return len(daemon.hung()) == len(daemon.tasks) == 1 and not (daemon.loops or daemon.pool or self.in_outage)
+        return len(daemon.hung()) == len(daemon.tasks) == 1 and not (
+            daemon.loops or daemon.pool or daemon.limits.expect_every_s or self.in_outage
+        )
 
     def _judge(self, daemon, account, now_s, action, working):
         kind = action.kind

@@ -16,6 +16,7 @@ from nervous.reflex.core.reading import (
     Failure,
     Instance,
     Last,
+    OpenTurn,
     Presence,
     Reading,
     RelayedCall,
@@ -33,6 +34,7 @@ REQUEST_BYTES, TOKEN_BYTES, PING_BYTES = 2000, 168, 53
 TOKEN_EVERY_S, PING_EVERY_S = 0.5, 15
 BURST_BYTES, BURST_EVERY_S = 8000, 20
 CHATTER_BYTES_PER_S = 10
+CHORE_EVERY_S, CHANNEL_PING_EVERY_S = 600, 30
 _FIELDS = {Sensor.CPU: "cpu_ms", Sensor.TCP: "tcp_bytes"}
 _UNSEEN = {sensor: {name: None} for sensor, name in _FIELDS.items()} | {
     Sensor.WORK: {"pending": None, "reply": Reply.NONE},
@@ -101,6 +103,9 @@ class Daemon:
         self.hedged_s, self.answered = [], set()  # the second holds each request that was cut, and then answered
         self.exit, self.finishes, self.strange_starts = None, 0, 0
         self.refused_until_s, self.refusal, self.failures = 0, None, []  # the last are those since its last success
+        self.turn_since_s = self.turn_until_s = 0
+        self.chores_from_s = self.succeeded_s = 0  # with `expect_every`, it has a call to make every CHORE_EVERY_S
+        self.channel_is_pinged = self.half_open = False
         self.tool, self.tool_since_s, self.tool_until_s = None, 0, 0
         self.ids = itertools.count(1)
         self.presence, self.instance = Presence.UP, Instance(next(self.ids), 0)
@@ -137,6 +142,7 @@ class Daemon:
     def end(self, presence=Presence.GONE, how=None):
         """A queue keeps a poison message for the next process."""
         self.presence, self.instance, self.pool, self.exit, self.tool = presence, None, [], how, None
+        self.turn_until_s = 0
         self.tasks = [task for task in self.hung() if task.poison and self.has_queue]
 
     def start(self, now_s):
@@ -194,8 +200,10 @@ class Daemon:
         if reading.presence is not Presence.UNSURE:
             self._work_read_s = self._work_read_s if failed is Sensor.WORK else now_s
             self._calls_read_s = self._calls_read_s if failed in (Sensor.CALLS, Sensor.RELAY) else now_s
+        self.succeeded_s = now_s if reading.reply else self.succeeded_s
         for result in reading.results:
             self.failures = [*self.failures, *[(now_s, result.status)] * result.times] if result.error else []
+            self.succeeded_s = self.succeeded_s if result.error else now_s
             self.answered.add(result.retry_of)
         if self.tasks:
             self._forget_finished(min(self._work_read_s, self._calls_read_s))
@@ -212,13 +220,24 @@ class Daemon:
         seen = self._relay(now_s) if self.relayed else self._connections(now_s) if self.policy.watches_calls else {}
         tool = self.tool if now_s < self.tool_until_s else None
         reading = Reading(Presence.UP, self.instance, *self._queue(now_s), tool=tool, **seen)
-        if now_s < self.deaf_until_s:
-            reading = reading._replace(channels=(ChannelReading(CHANNEL, connected=False),))
+        reading = reading._replace(channels=self._channels(now_s))
+        if now_s < self.turn_until_s:
+            reading = reading._replace(open_turn=OpenTurn(str(self.turn_since_s)))
         if self._failed in (Sensor.CPU, Sensor.TCP):  # a counter that comes back needs a baseline first
             reading = reading._replace(**{_FIELDS[self._failed]: None})
         if failed is None:
             return reading
         return reading._replace(failures=(Failure(failed, "it failed"),), **_UNSEEN[failed])
+
+    def _channels(self, now_s):
+        if now_s < self.deaf_until_s:
+            return (ChannelReading(CHANNEL, connected=self.half_open),)
+        pings = int(now_s / CHANNEL_PING_EVERY_S) - int(self._calls_read_s / CHANNEL_PING_EVERY_S)
+        return (ChannelReading(CHANNEL, heard_bytes=PING_BYTES * pings),) if self.channel_is_pinged else ()
+
+    def _has_done_a_chore(self, now_s):
+        due = int(now_s / CHORE_EVERY_S) > int(self._calls_read_s / CHORE_EVERY_S)
+        return due and self.limits.expect_every_s and now_s >= self.chores_from_s
 
     def _queue(self, now_s):
         pending, reply, cpu_ms, tcp_bytes = 0, Reply.NONE, 0, 0
@@ -263,7 +282,8 @@ class Daemon:
             calls.append(RelayedCall(next(self.ids), PEER, replied=True))
         if self._calls_read_s < self.refused_until_s and now_s - 60 < self.refused_until_s:
             results.append(Result(Work.CALL, "refused", status=self.refusal))
-        elif self.loops or (self.failures and self.refusal != 429):  # after a rate limit, it may just go quiet
+        elif self.loops or self._has_done_a_chore(now_s) or (self.failures and self.refusal != 429):
+            # After a rate limit it may just go quiet.
             results.append(Result(Work.CALL))
         return {"relayed": tuple(calls), "results": tuple(results), "hedge_budget_spent": self.hedge_refused}
 

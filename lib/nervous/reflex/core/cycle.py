@@ -53,7 +53,6 @@ class Kind(StrEnum):
     RESUMED = "resumed"  # by `resume_after`
     REMINDER = "reminder"
     SETTLED = "settled"  # its sensors have stopped flapping
-    DEAF = "deaf"  # detail: the channels that it has lost
     SIGNAL = "signal"  # detail: a Signal
     SIGNAL_OVER = "signal_over"
     HEDGES_SPENT = "hedge_budget_spent"

@@ -38,6 +38,10 @@ def resume(draft: Draft) -> None:
     draft.emit(Kind.RESUMED)
 
 
+def forget_finished_task(draft: Draft) -> None:
+    draft.case = draft.case._replace(finished=False)
+
+
 def note_interrupted_calls(draft: Draft) -> None:
     draft.case = draft.case._replace(interrupted=tuple(call for call in draft.calls_before if call.sure))
 
@@ -63,11 +67,13 @@ def remind(draft: Draft) -> None:
 
 def tell_of_finished_task(draft: Draft) -> None:
     close(draft)
+    draft.case = Case(finished=True)
     draft.emit(Kind.DONE)
 
 
 def forget_deploy(draft: Draft) -> None:
-    draft.case = Case(failure_paged=draft.case.failure_paged, interrupted=draft.case.interrupted)
+    case = draft.case
+    draft.case = Case(failure_paged=case.failure_paged, interrupted=case.interrupted, finished=case.finished)
 
 
 def open_incident(draft: Draft) -> None:
@@ -84,7 +90,7 @@ def close(draft: Draft) -> None:
         draft.emit(Kind.RESOLVED)
     if draft.case.incident:
         draft.emit(Kind.CLOSE, draft.case.ending)
-    draft.case = NO_CASE
+    draft.case = Case(finished=True) if draft.case.finished else NO_CASE
 
 
 def defer(draft: Draft) -> None:
@@ -195,11 +201,12 @@ def note_cut(draft: Draft) -> None:
     _mark_as_cut(draft, made)
     made = made._replace(
         age_s=0,
+        seen=aftermath.is_whole(draft.reading),
         retried=made.retried or report.outcome is Outcome.CUT_RETRIED,
         handed_back=report.outcome is Outcome.CUT_HANDED_BACK,
         work_lost=report.work_lost,
     )
-    draft.case = draft.case._replace(cut=made, ending=Ending.CUT)
+    draft.case = draft.case._replace(cut=made, ending=Ending.CUT, unconfirmed=0, setbacks=0)
     draft.spending = draft.spending._replace(futile_cuts=draft.spending.futile_cuts + 1)
 
 

@@ -39,6 +39,11 @@ def resume_after_has_passed(draft: Draft) -> bool:
     return allowed and draft.fleet.clock_s - spent.halted_at_s >= after_s
 
 
+def its_task_is_run_again(draft: Draft) -> bool:
+    seen = draft.case.finished and draft.reading.presence is not Presence.UNSURE
+    return seen and (draft.case.attempt is not None or not aftermath.is_done(draft.policy, draft.reading))
+
+
 def it_died_in_a_call(draft: Draft) -> bool:
     """By itself: what a cut or a restart interrupts is told with that remedy."""
     died = draft.branch.state is State.DEAD and draft.case.cut is None and draft.case.attempt is None
@@ -67,13 +72,9 @@ def a_reminder_is_due(draft: Draft) -> bool:
 # Before a remedy.
 
 
-def its_task_is_done(draft: Draft) -> bool:
-    return aftermath.is_done(draft.policy, draft.reading) and not (draft.case.requested or draft.paused)
-
-
-def it_is_run_again(draft: Draft) -> bool:
-    seen = draft.reading.presence is not Presence.UNSURE or bool(draft.responses)
-    return draft.case.requested or (seen and not aftermath.is_done(draft.policy, draft.reading))
+def its_task_is_newly_done(draft: Draft) -> bool:
+    untold = not (draft.case.finished or draft.case.requested or draft.paused)
+    return untold and aftermath.is_done(draft.policy, draft.reading)
 
 
 def it_is_well(draft: Draft) -> bool:
@@ -85,10 +86,17 @@ def the_verdict_has_lapsed(draft: Draft) -> bool:
 
 
 def nothing_is_due_yet(draft: Draft) -> bool:
-    if not draft.responses:
+    if not draft.responses or _was_just_cut(draft):
         return True
     hold = holds.hold(draft)
     return hold in _DEFERRALS or (hold is not None and _is_between_crashes(draft))
+
+
+def _was_just_cut(draft: Draft) -> bool:
+    """Its work is overdue because of the hang, and the retry must be given a chance."""
+    cut = draft.case.cut
+    recent = cut is not None and bool(cut.calls) and cut.age_s < draft.limits.cut_grace_s
+    return recent and draft.branch.fact == "latency" and not draft.case.requested
 
 
 def _is_between_crashes(draft: Draft) -> bool:

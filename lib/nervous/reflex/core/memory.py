@@ -17,7 +17,6 @@ class Phase(StrEnum):
     """How far the response to an unwell daemon has got. response.py has the transitions."""
 
     CLEAR = "clear"  # no incident is open
-    DONE = "done"  # its task has finished, and is not run again
     OPEN = "open"  # an incident is open or a deploy is ordered, and nothing is under way
     CAPTURING = "capturing"  # a snapshot is being taken
     CUTTING = "cutting"
@@ -118,6 +117,7 @@ class Cut(NamedTuple):
     handed_back: bool = False
     work_lost: str = ""
     told: bool = False
+    seen: bool = False  # every sensor has worked in some reading since
     retries: tuple[int, ...] = ()  # the calls in flight that began just after it
     requests: Mapping[str, Reaction] = MappingProxyType({})  # every relayed one of the incident, until it is settled
 
@@ -140,6 +140,7 @@ class Case(NamedTuple):
     ending: Ending = Ending.RECOVERED  # what to record if the daemon is now found well
     report: Report | None = None  # one that arrived in a cycle with no reading
     interrupted: tuple[Call, ...] = ()  # the calls that were in flight when it died
+    finished: bool = False  # its task is done, and that has been told
 
 
 class Spending(NamedTuple):
@@ -160,7 +161,6 @@ class Notices(NamedTuple):
 
     unknown_spells: int = 0  # that lasted long enough for a page, since the sensors were last steady
     steady_s: float = 0
-    deaf_s: Mapping[str, float] = MappingProxyType({})  # by channel: how long it has had no connection
     unknown_s: float = 0  # time spent UNKNOWN of late, less the time since spent well
 
 

@@ -31,6 +31,7 @@ BEFORE: list[tuple[Event, Effect]] = [
     (when.a_restart_is_ordered_during_one, do.decline_second_order),
     (when.a_restart_is_ordered, do.take_order),
     (when.resume_after_has_passed, do.resume),
+    (when.its_task_is_run_again, do.forget_finished_task),
     (when.it_died_in_a_call, do.note_interrupted_calls),
     (when.a_cut_is_being_followed, do.follow_cut),
     (when.its_hedge_budget_is_newly_spent, do.tell_of_hedge_budget),
@@ -41,15 +42,12 @@ AFTER: list[tuple[Event, Effect]] = [
 
 TABLE: dict[Phase, list[Row]] = {
     Phase.CLEAR: [
-        Row(when.its_task_is_done, do.tell_of_finished_task, Phase.DONE),
+        Row(when.its_task_is_newly_done, do.tell_of_finished_task, Phase.CLEAR),
         Row(when.it_is_well, do.close, Phase.CLEAR),
         Row(when.nothing_is_due_yet, do.defer, Phase.CLEAR),
         Row(when.the_order_cannot_go_ahead, do.decline, Phase.CLEAR),
         Row(when.it_is_a_deploy, do.nothing, Phase.OPEN),
         Row(when.otherwise, do.open_incident, Phase.OPEN),
-    ],
-    Phase.DONE: [
-        Row(when.it_is_run_again, do.nothing, Phase.CLEAR),
     ],
     Phase.OPEN: [
         Row(when.the_deploy_is_off, do.forget_deploy, Phase.CLEAR),

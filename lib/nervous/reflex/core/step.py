@@ -82,7 +82,7 @@ def _keep_reports(daemons: dict[str, Memory], cycle: Cycle) -> list[str]:
 def _needs_attention(memory: Memory) -> bool:
     """Of a daemon whose state is healthy."""
     reading = memory.reading
-    news = reading.exit is not None or reading.hedge_budget_spent or bool(reading.lost_channels)
+    news = reading.exit is not None or reading.hedge_budget_spent
     return news or memory.case is not NO_CASE or memory.notices is not NO_NOTICES
 
 

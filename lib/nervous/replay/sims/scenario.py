@@ -114,7 +114,7 @@ class Change:
 ACTIONS: dict[str, Kind] = {
     {Kind.HALT: "halted", Kind.ABANDONED: "restart_abandoned"}.get(kind, kind.value): kind
     for kind in Kind
-    if kind not in (Kind.STATE, Kind.OPEN, Kind.CLOSE, Kind.DEAF)
+    if kind not in (Kind.STATE, Kind.OPEN, Kind.CLOSE)
 }
 _NAMES = {kind: name for name, kind in ACTIONS.items()}
 RELAY_ACTIONS = ("hedge", "would_hedge")
