@@ -23,7 +23,6 @@ from nervous.reflex.core.reading import (
     Reply,
     Result,
     Sensor,
-    Tool,
     Waiter,
     Work,
 )

@@ -1,5 +1,6 @@
 """Model calls on real sockets: each way of waiting, the cut, and the ladder that follows it."""
 
+import json
 import os
 import shutil
 import signal
@@ -26,16 +27,19 @@ def arm(fleet, *callers):
 
 
 def test_each_kind_of_hang_is_cut_however_the_client_waits_and_the_same_process_answers(fleet, bare):
-    callers = [Caller(fleet, bare, way, way) for way in WAYS]
+    callers = [Caller(fleet, bare, way, way, cut_grace="2s") for way in WAYS]
     fleet.run("init")
     fleet.home.rulebook.write_text(fleet.home.rulebook.read_text().replace("quorum: 3 ", "quorum: 9 "))
     fleet.watch()
     arm(fleet, *callers)
     for count, act in enumerate(("silent", "pings", "stall"), start=1):
-        asked = {each: each.ask(act) for each in callers}
+        hanging = callers if act != "stall" else callers[:3]  # in an event loop, a stalled reply looks idle
+        asked = {each: each.ask(act) for each in hanging}
         fleet.until(lambda: all(each.outcome(request) == "answered" for each, request in asked.items()), act)  # noqa: B023
-        for each in callers[:3]:
-            assert fleet.until_logged(each.name, "verified", count)["reaction"] == "retried"
+        for each in hanging:
+            assert fleet.until_logged(each.name, "closed", count)["outcome"] == "cut"
+    # They were answered, but from outside that cannot be known.
+    assert {entry["work"] for entry in fleet.log(None, "unverified", "verified", "work_lost")} == {"not_known"}
     assert [cut["waiting_for"] for cut in fleet.log("recv", "cut")] == ["first_byte", "end_of_pings", "next_token"]
     assert not fleet.log(None, "kill") and all(alive(each.pid) for each in callers)
     cause = fleet.log("poll", "snapshot")[0]["snapshot"]["cause"]
@@ -56,36 +60,31 @@ def test_under_a_timer_only_the_hung_one_of_several_calls_is_cut(fleet, bare):
     assert [bare.requests.count(each) for each in streams] == [1] * 4
 
 
-def test_an_idle_connection_in_an_event_loop_is_never_paged_about_and_never_stands_in_the_way_of_arming(fleet, bare):
-    bot = Caller(fleet, bare, "bot", "asyncio")
-    request = bot.ask("ok")
-    fleet.until(lambda: bot.outcome(request), "the answer")
-    fleet.watch()
-    assert fleet.until_logged("bot", "would_cut")["sure"] is False
-    arm(fleet, bot)
-    assert fleet.until_logged("bot", "closed")["outcome"] == "no_reaction"
-    fleet.cycles(20)
-    assert len(fleet.log("bot", "cut")) == 1 and not fleet.log("bot", "kill", "state")
-    assert [page["topic"] for page in fleet.pages()] == ["test"]
-
-
-def test_new_work_just_after_the_cut_of_an_idle_connection_is_not_taken_for_a_retry(fleet, bare):
+def test_a_quiet_connection_in_an_event_loop_is_never_cut_and_is_not_called_idle(fleet, bare):
     bot = Caller(fleet, bare, "bot", "asyncio")
     fleet.watch()
     arm(fleet, bot)
-    bot.ask("ok")
-    cut = fleet.until_logged("bot", "cut")
-    bot.ask("slow")
-    assert fleet.until_logged("bot", "closed")["outcome"] == "no_reaction"
-    assert cut["waiting_for"] == "next_token" and not fleet.pages("cut")
+    bot.ask("stall")
+    assert "relay: true" in fleet.until_paged("unwatched")["body"]
+    fleet.cycles(8)
+    assert fleet.daemon("bot").state == "UNKNOWN" and not fleet.log("bot", "cut", "kill", "incident")
 
 
-@pytest.mark.parametrize("sure", [True, False])
-def test_a_page_that_rests_only_on_a_retry_says_so(sure):
-    rules = SimpleNamespace(policies={"bot": SimpleNamespace(thresholds=None)})
-    writer = PageWriter(None, rules, FleetMemory({"bot": Memory()}), {})
-    cut = Action(Kind.CUT_VERIFIED, "bot", 1, Reaction.RETRIED, calls=(Call(1, "model:443", sure=sure),))
-    assert ("If it was new work, nothing was hung." in writer.write(cut, "").text) is not sure
+def test_a_cut_is_told_by_the_next_supervisor_if_ours_is_killed_just_after_it(fleet, bare):
+    bot = Caller(fleet, bare, "bot", "recv")
+    fleet.watch()
+    arm(fleet, bot)
+    fleet.run("pause")
+    bot.ask("silent")
+    fleet.until_state("bot", "FROZEN")
+    os.kill(bot.pid, signal.SIGSTOP)  # with no retry, the worker goes on watching for one
+    fleet.run("resume", "bot")
+    fleet.until_logged("bot", "cut")
+    fleet.stop_watching(signal.SIGKILL)
+    os.kill(bot.pid, signal.SIGCONT)
+    fleet.watch()
+    assert "may be lost" in fleet.until_paged("cut")["title"]
+    assert fleet.until_logged("bot", "closed")["outcome"] == "cut" and not fleet.log("bot", "spared")
 
 
 def test_a_hang_that_outlasts_its_cut_is_restarted(fleet, bare):
@@ -98,7 +97,12 @@ def test_a_hang_that_outlasts_its_cut_is_restarted(fleet, bare):
     os.kill(bot.pid, signal.SIGSTOP)
     assert not fleet.log("bot", "cut")
     fleet.run("resume", "bot")
-    assert fleet.until_logged("bot", "verified")["remedy"] == "restart"
+    assert fleet.until_logged("bot", "closed")["outcome"] == "work_lost"
+    (page,) = fleet.pages("frozen")
+    assert "its call was cut" in page["body"] and "may be lost" in page["body"]
+    told = json.loads(fleet.run("incident", "show", "1", "--json").stdout)
+    assert (told["work"], told["cuts"], told["restarts"]) == ("not_known", 1, 1)
+    assert told["story"] in fleet.run("incident", "show", "1").stdout
     steps = [kind for kind in fleet.kinds("bot") if kind in ("snapshot", "cut", "kill")]
     assert steps == ["snapshot", "cut", "snapshot", "kill"]
 
@@ -182,7 +186,6 @@ def test_a_name_that_does_not_resolve_is_named_and_the_other_daemons_are_still_r
         ({"model": "https://[::1"}, "not a valid URL"),
         ({"model": []}, "the list is empty"),
         ({"channels": "tcp://irc.example.org"}, "needs a port"),
-        ({"channels": "auto"}, "is not a URL"),
     ],
 )
 def test_a_bad_url_is_refused_with_its_key(fleet, entry, message):

@@ -9,7 +9,7 @@ from nervous.common.home import Home
 from nervous.reflex.config.document import parse
 from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.reflex.core.policy import Budget, Thresholds
-from nervous.reflex.core.respond import TRANSITIONS
+from nervous.reflex.core.response import TABLE
 from nervous.replay.sims import suite
 from nervous.replay.sims.check import first_miss
 from nervous.replay.sims.diagram import mermaid, response_mermaid
@@ -17,7 +17,9 @@ from nervous.replay.sims.reader import read_scenario
 from tests.support.tools import ROOT
 
 RULEBOOK = load_rulebook(DEFAULT_RULEBOOK)
-UNSET = {"resume_after_s": 120, "memory_limit_bytes": 1e9}  # what a mutant sets them to
+# What a mutant takes them to be before it scales them.
+UNSET = {"resume_after_s": 120, "memory_limit_bytes": 1e9, "expect_every_s": 600, "token_budget": Budget(1000, 3600)}
+UNSET |= {"failing_after_s": 420, "deaf_after_s": 420, "stuck_tool_after_s": 1800, "runaway_after_s": 5400}
 FILES = suite.files_at(suite.SHIPPED)
 
 
@@ -58,12 +60,12 @@ def test_each_is_marked_and_is_a_different_situation():
 
 
 def _scaled(name, factor):
-    value = getattr(RULEBOOK.thresholds, name)
+    value = getattr(RULEBOOK.thresholds, name) or UNSET[name]
     if isinstance(value, Budget):
         yield f"{name}'s count", Budget(int(value.restarts * factor), value.window_s)
         yield f"{name}'s window", Budget(value.restarts, value.window_s * factor)
     else:
-        yield name, (UNSET[name] if value is None else value) * factor
+        yield name, value * factor
 
 
 def _mutants():
@@ -113,7 +115,9 @@ def test_a_rulebook_of_release_1_passes_the_sims_that_it_is_held_to():
 def test_the_response_diagram_has_every_transition():
     arrows = re.findall(r"(\w+) --> (\w+): (.*)", response_mermaid())
     drawn = {(phase, trigger, to) for phase, to, triggers in arrows for trigger in triggers.split("<br>")}
-    assert drawn == {(phase, trigger, to) for phase, row in TRANSITIONS.items() for trigger, (_, to) in row.items()}
+    assert drawn == {
+        (phase, row.event.__name__.replace("_", " "), row.phase) for phase in TABLE for row in TABLE[phase]
+    }
 
 
 def test_the_manuals_diagram_and_defaults_are_the_rulebooks():
@@ -126,12 +130,12 @@ def test_the_manuals_diagram_and_defaults_are_the_rulebooks():
 
 
 def test_the_manuals_sims_are_real(tmp_path):
-    page = (ROOT / "docs/tuning.md").read_text()
+    page = (ROOT / "docs/sims.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     assert examples
     for example in examples:
-        assert first_miss(read_scenario(parse(example, "docs/tuning.md"), RULEBOOK)) is None
+        assert first_miss(read_scenario(parse(example, "docs/sims.md"), RULEBOOK)) is None
     named = set(
-        re.findall(r"`((?:call|cut|hang|spare|dead|unknown|overdue|mode|budget|outage|recorded)-[a-z-]+)`", page)
+        re.findall(r"`((?:call|cut|hedge|hang|spare|dead|unknown|overdue|mode|budget|outage|recorded)-[a-z-]+)`", page)
     )
     assert named and named <= {path.stem for path in FILES}

@@ -1,12 +1,11 @@
 """End a hung model call, in the relay or by shutting down its socket. The process lives on, and may retry."""
 
-import errno
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from nervous.common.home import Home
+from nervous.reflex.actions import relay
 from nervous.reflex.actions.gate import Closed, Gate, objection
 from nervous.reflex.core import aftermath, calls, describe, last_look
 from nervous.reflex.core.calls import Call
@@ -16,10 +15,9 @@ from nervous.reflex.core.reading import CallReading, Instance
 from nervous.reflex.core.report import Outcome, Report
 from nervous.reflex.sensors.calls.sensor import CallSensor
 from nervous.reflex.sensors.errors import SensorError
-from nervous.reflex.sensors.pidfd import copy_descriptor
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import Tree
-from nervous.reflex.sensors.sockets import netlink
+from nervous.reflex.sensors.sockets import borrow, netlink
 from nervous.reflex.sensors.sockets.close_watch import CloseWatch
 from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.store import audit
@@ -28,27 +26,7 @@ from nervous.reflex.store.database import STORE_ERRORS, Store
 # The SDKs retry after half a second, and OpenClaw after three. Later requests show in the readings.
 RETRY_WATCH_S = 4.5
 _POLL_S = 0.04
-_NO_DESCRIPTOR = 2**31 - 1
-
-
-def obstacle(pid: int) -> str | None:
-    """Why this process's calls cannot be cut, with the remedy. None if they can. It touches none of its sockets."""
-    try:
-        os.close(copy_descriptor(pid, _NO_DESCRIPTOR))
-    except OSError as error:
-        return None if error.errno in (errno.EBADF, errno.ESRCH) else _explain(error)
-    return None
-
-
-def _explain(error: OSError) -> str:
-    if error.errno == errno.ENOSYS:
-        return "this kernel has no pidfd_getfd: it needs Linux 5.6 or later"
-    if isinstance(error, PermissionError):
-        return (
-            "we lack ptrace permission over it: run nervous as its user with `sysctl kernel.yama.ptrace_scope=0`, or"
-            " give the supervisor CAP_SYS_PTRACE (`AmbientCapabilities=` in a unit, `--cap-add SYS_PTRACE` in Docker)"
-        )
-    return error.strerror or str(error)
+obstacle = borrow.obstacle
 
 
 class Cutter:
@@ -78,7 +56,9 @@ class Cutter:
         except Closed as closed:
             report = Report(Outcome.SPARED, detail=f"{closed}; nothing was cut")
         except (SensorError, *STORE_ERRORS) as error:
-            report = Report(Outcome.CUT_FAILED, detail=_explain(error) if isinstance(error, OSError) else str(error))
+            report = Report(
+                Outcome.CUT_FAILED, detail=borrow.explain(error) if isinstance(error, OSError) else str(error)
+            )
         finally:
             self._close_watch.watch({})
         if not self._made:
@@ -88,8 +68,6 @@ class Cutter:
 
     def _cut_in_relay(self, store: Store, gate: Gate, call: Call) -> None:
         """The relay takes the last look itself."""
-        from nervous.reflex.actions import relay
-
         gate.check()
         pid = self.memory.reading.instance and self.memory.reading.instance.pid
         with self._on_record(store, call, pid):

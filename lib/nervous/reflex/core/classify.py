@@ -2,7 +2,7 @@
 
 from nervous.reflex.core import aftermath, laws
 from nervous.reflex.core.calls import Call
-from nervous.reflex.core.memory import Memory, Phase
+from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import HEALTHY, Branch, Facts, Policy, Remedy, State
 from nervous.reflex.core.reading import Presence, Reading
 from nervous.reflex.core.vitals import AT_REST, Vitals, advance
@@ -41,9 +41,7 @@ def classify(policy: Policy, memory: Memory, reading: Reading, observed_s: float
     same_process = instance == memory.instance
     failed = len(laws.unmeasured(policy, reading))
     vitals, calls = (memory.vitals, memory.calls) if same_process else (AT_REST, ())
-    after_cut = memory.spending.futile_cuts > 0 or memory.case.phase in (Phase.CUTTING, Phase.AFTER_CUT)
-    after_cut = after_cut and same_process
-    vitals, calls = advance(policy, vitals, calls, reading, observed_s, measured=not failed, after_cut=after_cut)
+    vitals, calls = advance(policy, vitals, calls, reading, observed_s, measured=not failed)
     branch = branch_for(policy, _facts(policy, reading, vitals, calls, failed))
     lasting = branch.state is memory.state and branch.state not in HEALTHY
     state_s = round(memory.state_s + observed_s, 3) if lasting else 0

@@ -58,7 +58,7 @@ def _spell(states: tuple[State, ...]) -> str:
 def _missed_action(frame: Frame, latest: Line, unchecked: Set[str]) -> Miss | None:
     when, left = spell_time(frame.at_ms), [each for each in frame.occurrences if each.name not in unchecked]
     for line in frame.lines:
-        for wanted in line.occurrences:
+        for wanted in (each for each in line.occurrences if each.name not in unchecked):
             found = next(
                 (occurrence for occurrence in left if wanted in (occurrence, occurrence._replace(detail=""))), None
             )

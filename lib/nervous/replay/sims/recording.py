@@ -103,8 +103,8 @@ def _shortest_excerpt(
         excerpt = Excerpt(incident, policy, records[lead_in:], opened - lead_in)
         occurrences = {}
         for index, frame in enumerate(play(_scenario(excerpt, rulebook))):
-            if frame.occurrences:
-                occurrences[index] = frame.occurrences
+            if checked := [each for each in frame.occurrences if each.name != "cut_verified"]:
+                occurrences[index] = checked
             if any(occurrence.name == "restart" for occurrence in frame.occurrences):
                 excerpt = replace(excerpt, records=excerpt.records[: index + 1])
                 break

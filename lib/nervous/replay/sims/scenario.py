@@ -209,4 +209,6 @@ class Scenario:
     @property
     def unchecked(self) -> Set[str]:
         """The follow-ups that no line expects. A sim is not held to those: a signal shows in the state anyway."""
-        return FOLLOW_UPS - {each.name for line in self.lines for each in line.occurrences}
+        unexpected = FOLLOW_UPS - {each.name for line in self.lines for each in line.occurrences}
+        # What the live cut saw in the moments after it is not in the readings, so a recording cannot show it.
+        return unexpected | {_NAMES[Kind.CUT_VERIFIED]} if self.recording else unexpected
