@@ -62,7 +62,7 @@ def check_cut(daemon, ids, now_s):
 
 
 class SignalJudge:
-    """A signal is raised only for a trouble that has really lasted, and always for one that has shown for long enough."""
+    """A signal is raised only for a trouble that has really lasted, and always for one that has shown so long."""
 
     def __init__(self, daemon):
         self.daemon, self.raised, self.shown_s = daemon, set(), {}
