@@ -9,7 +9,7 @@ from nervous.reflex.core import last_look
 from nervous.reflex.core.memory import FleetMemory, Memory
 from nervous.reflex.core.policy import Rules
 from nervous.reflex.core.signs import Sign
-from nervous.reflex.sensors.daemon import DaemonSensor
+from nervous.reflex.readings.daemon import DaemonSensor
 from nervous.reflex.sensors.errors import NotYet
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.sockets.table import SocketTable

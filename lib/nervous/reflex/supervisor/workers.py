@@ -14,7 +14,7 @@ from nervous.reflex.core.memory import Ending, FleetMemory, Memory, Phase
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.core.report import Outcome, Report
 from nervous.reflex.core.signs import MEASURES
-from nervous.reflex.sensors.daemon import DaemonSensor, Subject
+from nervous.reflex.readings.daemon import DaemonSensor, Subject
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import Tree
 from nervous.reflex.store import account, audit
