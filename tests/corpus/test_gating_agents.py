@@ -2,13 +2,12 @@
 
 import json
 import re
-import sys
 from contextlib import closing
 
 import pytest
 
 from nervous.corpus.ledgers import lessons
-from tests.agents.agents import PORT, ClaudeCode, Codex
+from tests.agents.agents import ClaudeCode, Codex
 from tests.agents.sandbox import Sandbox
 from tests.corpus.archives import add_archive, pattern_names
 from tests.corpus.support import new_home
@@ -23,19 +22,12 @@ class Gated:
     """An agent in a sandbox, whose model keeps what it is sent."""
 
     def __init__(self, sandbox, kind):
-        self.sandbox, self.agent, self.requests = sandbox, kind(sandbox), sandbox.folder / "requests"
+        self.sandbox, self.agent = sandbox, kind(sandbox)
+        self.requests = self.agent.world.keep_requests()
         self.home = new_home(sandbox.folder / "home")
         lessons.add(self.home, LESSON, author="ada")
         sandbox.environment |= self.agent.variables
         sandbox.environment["PATH"] += f":{TOOL_PATH}"
-        recorder = [sys.executable, "-m", "tests.corpus.recorder", str(PORT + 1), self.requests]
-        sandbox.start("env", "-C", ROOT, *recorder, log="recorder.err")
-        wait_for(self.requests.exists, "the recorder")
-        if kind is ClaudeCode:
-            sandbox.environment["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{PORT + 1}"
-        else:
-            settings = sandbox.home / ".codex/config.toml"
-            settings.write_text(settings.read_text().replace(f":{PORT}/", f":{PORT + 1}/"))
 
     def sent_by(self, *command):
         self.requests.write_text("")

@@ -68,3 +68,39 @@ def test_no_ledger_stores_a_password(home):
     for path in home.corpus.glob("*.jsonl"):
         assert "password is [redacted], so" in path.read_text()
         assert "hunter2" not in path.read_text()
+
+
+def as_agent(monkeypatch, run, *words):
+    with monkeypatch.context() as patch:
+        patch.setenv("NERVOUS_DAEMON", "bot")
+        return run(*words, "--author", "operator")
+
+
+def in_force():
+    return [one["text"] for one in as_json("lesson", "list") if not one["draft"]]
+
+
+@pytest.mark.parametrize(
+    ("ruling", "standing"),
+    [(("accept", 2), "No deadlines."), (("reject", 2), RULE), (("edit", 1, "Mine."), "Mine.")],
+)
+def test_an_agent_only_proposes_a_change_to_a_person_s_lesson(home, monkeypatch, ruling, standing):
+    ok("lesson", "add", RULE)
+    assert "is a proposal" in as_agent(monkeypatch, ok, "lesson", "edit", 1, "No deadlines.")
+    assert as_json("lesson", "show", 2)["author"] == "bot" and in_force() == [RULE]
+    assert ok("boot").index(RULE) < ok("boot").index("proposed in place of 1] No deadlines.")
+    assert "already proposes" in as_agent(monkeypatch, refused, "lesson", "edit", 1, "Again.")
+    assert "only a person" in as_agent(monkeypatch, refused, "lesson", "edit", 2, "Again.")
+    ok("lesson", *ruling)
+    assert [(one["text"], one["disputed_by"]) for one in as_json("lesson", "list")] == [(standing, None)]
+
+
+def test_an_agent_corrects_an_agent_s_lesson_and_withdraws_nothing_of_a_person_s(home, monkeypatch):
+    ok("lesson", "add", RULE)
+    ok("decision", "add", "Keep queues in SQLite.", "--why", "One host.")
+    as_agent(monkeypatch, ok, "lesson", "add", "Retry twice.")
+    as_agent(monkeypatch, ok, "lesson", "edit", 2, "Retry three times.")
+    assert in_force() == [RULE, "Retry three times."] and "an agent's] Retry three times." in ok("boot")
+    assert "is a person's" in as_agent(monkeypatch, refused, "lesson", "reject", 1)
+    decision = ("decision", "add", "Drop them.", "--why", "Speed.", "--supersedes", 1)
+    assert "is a person's" in as_agent(monkeypatch, refused, *decision)

@@ -12,13 +12,12 @@ from pathlib import Path
 from nervous.common.errors import NervousError
 from nervous.common.files import decode, read_bytes
 from nervous.common.home import Home
+from nervous.common.markdown import FRONT_MATTER
 from nervous.corpus import layout
 
 MOST_NOTES = 5000
 _SUFFIXES = (".md", ".markdown", ".txt")
 _TITLE_WITHIN_CHARACTERS = 4000
-FRONT_MATTER = re.compile(r"\A---[ \t]*\n((?:[\w-]+:.*\n)(?:(?!---).*\n)*)---[ \t]*(?:\n|\Z)")
-COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _NAMED = re.compile(r"^(?:title|name):(.*)", re.MULTILINE | re.IGNORECASE)
 _HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(\S.*)|^(\S.*)\n(?:===+|---+)[ \t]*$", re.MULTILINE)
 

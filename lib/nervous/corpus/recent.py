@@ -1,11 +1,13 @@
 """Recent incidents, for the brief. If the store cannot be read, the brief says so and the agent still boots."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from nervous.common.home import Home
-from nervous.reflex.store import audit, incidents, journal
+from nervous.reflex.store import account, audit, incidents, journal
+from nervous.reflex.store.account import Account
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.store.incidents import Incident
 from nervous.reflex.store.journal import Phase
@@ -17,7 +19,7 @@ REPORT_RESTART_FOR_S = 3600
 
 
 @dataclass(frozen=True)
-class Restart:
+class OwnRestart:
     incident: Incident
     waiting: tuple[str, ...]  # The names of the messages, oldest first.
     turn: str  # What its transcript showed, if it has one.
@@ -26,19 +28,19 @@ class Restart:
 @dataclass(frozen=True)
 class Recent:
     incidents: tuple[Incident, ...] = ()
-    restart: Restart | None = None
+    restart: OwnRestart | None = None
     failure: str | None = None
+    accounts: Mapping[int, Account] = field(default_factory=dict)  # By incident.
 
 
 def read(home: Home, daemon: str | None) -> Recent:
     try:
         with Store.read(home) as store, store.view():
             latest = incidents.find(store, limit=SHOWN_INCIDENTS)
-            if not daemon:
-                return Recent(tuple(latest))
-            own = incidents.find(store, daemon=daemon, limit=20)
+            own = incidents.find(store, daemon=daemon, limit=20) if daemon else []
             shown = sorted({*latest, *own[:SHOWN_OWN_INCIDENTS]}, reverse=True)
-            return Recent(tuple(shown), _restart(store, own))
+            accounts = {each.id: account.of(store, each) for each in shown}
+            return Recent(tuple(shown), _restart(store, own), accounts=accounts)
     except (*STORE_ERRORS, ValueError, TypeError) as error:
         return Recent(failure=str(error))
 
@@ -49,13 +51,14 @@ def incident(home: Home, number: int) -> Incident:
         return incidents.get(store, number)
 
 
-def kind_of_hang(home: Home, incident: Incident) -> str:
-    """The kind of cause that the snapshot found, such as `socket`."""
+def hang(home: Home, incident: Incident) -> tuple[Account, dict[str, Any]]:
+    """An incident's account, and the snapshot of the trouble that began it."""
     with Store.read(home) as store:
-        return str(_snapshot(store, incident).get("kind", ""))
+        told = account.of(store, incident)
+        return told, _snapshot(store, incident._replace(snapshot_seq=told.snapshot_seq))
 
 
-def _restart(store: Store, own: list[Incident]) -> Restart | None:
+def _restart(store: Store, own: list[Incident]) -> OwnRestart | None:
     # A dead daemon's restart is logged only after `start` has begun, and we may be that command: ask the journal too.
     under_way = {restart.incident for restart in journal.unfinished(store) if restart.phase is not Phase.DECIDED}
     incident = next((incident for incident in own if incident.action == "restart" or incident.id in under_way), None)
@@ -64,7 +67,7 @@ def _restart(store: Store, own: list[Incident]) -> Restart | None:
     snapshot = _snapshot(store, incident)
     readings = snapshot.get("readings")
     turn = readings.get("turn") if isinstance(readings, dict) else None
-    return Restart(incident, tuple(map(str, snapshot.get("waiting") or ())), str(turn or ""))
+    return OwnRestart(incident, tuple(map(str, snapshot.get("waiting") or ())), str(turn or ""))
 
 
 def _snapshot(store: Store, incident: Incident) -> dict[str, Any]:

@@ -32,6 +32,17 @@ def install(home: Home) -> bool:
         return True
 
 
+def ensure(home: Home) -> None:
+    """Give a home that has never had a corpus the starter, as for a pod that was set up with no `nervous init`."""
+    if not usage.is_expected(home):
+        from nervous.reflex.config.settings import DEFAULT_RULEBOOK
+
+        home.create()
+        if not os.path.lexists(home.rulebook):  # `init` would add it later, and that would break the seal.
+            write_atomically(home.rulebook, DEFAULT_RULEBOOK.read_bytes())
+        install(home)
+
+
 def _stage(home: Home, staging: Home) -> None:
     shutil.rmtree(staging.root, ignore_errors=True)
     for folder in (staging.root, staging.corpus, layout.memory_folder(staging), layout.seal_folder(staging)):

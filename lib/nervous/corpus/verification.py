@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
+from nervous.common.markdown import COMMENT
 from nervous.corpus import layout, memory, usage
 from nervous.corpus.ledgers import beliefs, decisions, hypotheses, ledger, lessons, manifest, predictions
 from nervous.corpus.ledgers.beliefs import Belief
@@ -76,7 +77,7 @@ def verify(home: Home, *, with_rulebook: bool = True) -> Corpus:
     return Corpus(
         level,
         constitution,
-        memory.COMMENT.sub("", persona),
+        COMMENT.sub("", persona),
         index_tokens,
         memory.read(home, sealed.notes),
         lessons.fold(found["lessons"].entries),

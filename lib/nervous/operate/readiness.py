@@ -13,7 +13,6 @@ from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core import next_steps
 from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import Policy, Remedy, State
-from nervous.reflex.core.reading import Reading
 from nervous.reflex.paging import pagers
 from nervous.reflex.store import calls, chain, codec, controls, incidents
 from nervous.reflex.store.attention import Obstacle
@@ -25,12 +24,12 @@ from nervous.reflex.store.incidents import Incident
 _UNOBSERVED = (State.UNKNOWN, State.DEAD)
 
 
-class Record(NamedTuple):
+class ShadowRecord(NamedTuple):
     by_state_s: dict[State, float]
     longest_silence_s: float
     verdicts: list[Incident]  # oldest first: those that wait for a review, and those that have one
     relayed: calls.Totals
-    reading: Reading | None  # the latest
+    memory: Memory  # as of the last cycle
 
     @property
     def observed_s(self) -> float:
@@ -42,17 +41,17 @@ def observed_s(by_state_s: Mapping[State, float]) -> float:
     return sum(seconds for state, seconds in by_state_s.items() if state not in _UNOBSERVED)
 
 
-def shadow_record(store: Store, name: str) -> Record:
+def shadow_record(store: Store, name: str) -> ShadowRecord:
     with store.view():
         summary = History(store).summary(name)
         stored = store.value("SELECT memory FROM daemons WHERE name = ?", (name,))
         memory = codec.loads(Memory, stored or "{}")
-        return Record(
+        return ShadowRecord(
             summary.observed_s,
             max((each.longest_silence_s for each in summary.slices), default=0),
             _verdicts(store, name),
             calls.totals(store).get(name, calls.Totals()),
-            memory.reading if memory.state else None,
+            memory,
         )
 
 

@@ -29,7 +29,7 @@ class GroupWithSynonyms(click.Group):
 
 
 author_option = click.option(
-    "--author", "--by", metavar="NAME", help="Who says so. [default: $NERVOUS_DAEMON, or your user name]"
+    "--author", "--by", metavar="NAME", help="Who says so. Under a daemon it is that daemon. [default: your user name]"
 )
 id_argument = click.argument("number", metavar="ID", type=int)
 all_option = click.option("--all", "everything", is_flag=True, help="Include what has been superseded.")
@@ -105,8 +105,12 @@ def print_record(record: Any, as_json: bool) -> None:
 def standing(record: Any) -> str:
     """The marks that come before a record's text."""
     labels = [name for name in ("draft", "unsealed") if getattr(record, name, False)]
+    if getattr(record, "draft", False) and record.supersedes:
+        labels.append(f"proposed for {record.supersedes}")
+    if getattr(record, "by_agent", False):
+        labels.append("by an agent")
     if getattr(record, "superseded_by", None):
         labels.append(f"superseded by {record.superseded_by}")
     if getattr(record, "disputed_by", None):
-        labels.append(f"unsealed correction in {record.disputed_by}")
+        labels.append(f"disputed by {record.disputed_by}")
     return f"[{', '.join(labels)}] " if labels else ""

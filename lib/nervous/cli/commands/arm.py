@@ -16,6 +16,7 @@ from nervous.reflex.config import arming
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.policy import Policy, Remedy
+from nervous.reflex.core.signals.words import unwatched
 from nervous.reflex.paging import page, pagers
 from nervous.reflex.paging.page import Page
 from nervous.reflex.store import chain, controls
@@ -66,17 +67,17 @@ def command(name: Sequence[str], yes: bool, now: bool) -> None:
         warn("The kill switch (STOP) is on, so nothing is restarted until `nervous-stop off`.")
 
 
-def _facts(fleet: Fleet, record: readiness.Record, *, now: bool) -> dict[str, object]:
+def _facts(fleet: Fleet, record: readiness.ShadowRecord, *, now: bool) -> dict[str, object]:
     facts = {"by": person.name(), "soak_s": fleet.soak_s, "observed_s": round(record.observed_s, 1)}
     skipped = {"soak_skipped": True} if now and record.observed_s < fleet.soak_s else {}
     return {**facts, "reviewed": [each.id for each in record.verdicts], **skipped}
 
 
-def _may_cut(policy: Policy, record: readiness.Record) -> bool:
-    return policy.cuts and (policy.relayed or record.reading is None or record.reading.may_cut)
+def _may_cut(policy: Policy, record: readiness.ShadowRecord) -> bool:
+    return policy.cuts and (policy.relayed or record.memory.reading.may_cut)
 
 
-def _powers(policy: Policy, record: readiness.Record) -> str:
+def _powers(policy: Policy, record: readiness.ShadowRecord) -> str:
     limits, budgets = policy.thresholds, {}
     if policy.relayed:
         budgets["second attempts"] = limits.hedge_budget
@@ -87,7 +88,7 @@ def _powers(policy: Policy, record: readiness.Record) -> str:
     return " and ".join(f"{it.restarts} {what} in {format_duration(it.window_s)}" for what, it in budgets.items())
 
 
-def _show(fleet: Fleet, name: str, record: readiness.Record) -> None:
+def _show(fleet: Fleet, name: str, record: readiness.ShadowRecord) -> None:
     policy, relayed = fleet.daemon(name).policy, record.relayed
     spent = ", ".join(f"{state} {format_duration(seconds)}" for state, seconds in record.by_state_s.items())
     say(f"The shadow record of {name}:")
@@ -114,10 +115,10 @@ def _show(fleet: Fleet, name: str, record: readiness.Record) -> None:
         warn(warning)
 
 
-def _blind_spots(name: str, policy: Policy, record: readiness.Record) -> Iterator[str]:
+def _blind_spots(name: str, policy: Policy, record: readiness.ShadowRecord) -> Iterator[str]:
     if not policy.sees_work:
         yield f"Hangs of {name} cannot be seen, since nothing says what is waiting for it. Only a crash restarts it."
-    if policy.watches_calls and not record.relayed.calls and (record.reading is None or record.reading.unwatched):
+    if policy.watches_calls and not record.relayed.calls and (record.memory.state is None or unwatched(record.memory)):
         yield (
             f"No call of {name} has ever been seen. If it has made one, `model` names the wrong address, and a hung"
             " call will be missed. See `nervous doctor`."

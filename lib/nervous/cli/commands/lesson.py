@@ -1,4 +1,3 @@
-import os
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -62,7 +61,6 @@ def add(
         incident=incident,
         fingerprint=fingerprint,
         supersedes=supersedes,
-        by_person=_by_person(),
     )
     if as_json:
         print_json(recorded.as_json())
@@ -136,7 +134,7 @@ def show(number: int, as_json: bool) -> None:
 def accept(
     number: int, text: str | None, text_option: str | None, pattern: str | None, author: str | None, as_json: bool
 ) -> None:
-    """Make a draft a lesson: as it stands, or in your own words."""
+    """Make a draft or an agent's proposal a lesson: as it stands, or in your own words."""
     from nervous.corpus.ledgers import inputs, lessons
 
     inputs.require_person("accept a draft")
@@ -156,9 +154,11 @@ def accept(
 def edit(number: int, text: str | None, pattern: str | None, author: str | None, as_json: bool) -> None:
     """Supersede a lesson or draft with a corrected one.
 
-    With neither TEXT nor --pattern, it opens your editor. The old entry stays in the ledger.
+    With neither TEXT nor --pattern, it opens your editor. The old entry stays in the ledger. An agent's edit of a
+    person's lesson is a proposal, which a person accepts or rejects.
     """
-    from nervous.corpus.ledgers import inputs, lessons
+    from nervous.corpus.learning import recording
+    from nervous.corpus.ledgers import inputs
 
     home = Home.existing()
     if text is None:
@@ -167,9 +167,11 @@ def edit(number: int, text: str | None, pattern: str | None, author: str | None,
     if text is None:
         raise NervousError("Nothing was changed. Give the corrected text after the id.")
     text, author = shared.text_or_stdin(text), inputs.author(author)
-    lesson_id = lessons.add(home, text, author=author, pattern=pattern, supersedes=number, by_person=_by_person())
-    _publish(home)
-    shared.report(as_json, lesson_id, f"Lesson {lesson_id} supersedes {number}.")
+    recorded = recording.record(home, text, author=author, pattern=pattern, supersedes=number)
+    if recorded.proposed_for:
+        shared.report(as_json, recorded.id, recorded.remark, proposed_for=number)
+    else:
+        shared.report(as_json, recorded.id, f"Lesson {recorded.id} supersedes {number}.")
 
 
 @command.command()
@@ -182,7 +184,7 @@ def reject(number: int, why: str | None, author: str | None, as_json: bool) -> N
     from nervous.corpus.ledgers import inputs, lessons
 
     home = Home.existing()
-    entry_id = lessons.retract(home, number, author=inputs.author(author), why=why, by_person=_by_person())
+    entry_id = lessons.retract(home, number, author=inputs.author(author), why=why)
     _publish(home)
     shared.report(as_json, entry_id, f"Withdrew lesson {number}.")
 
@@ -236,10 +238,6 @@ def _report_import(new: Sequence["Candidate"], present: int, dry_run: bool, as_j
         say(f"Would import {counts} Nothing was changed.")
     else:
         say(f"Imported {counts}")
-
-
-def _by_person() -> bool:
-    return not os.environ.get("NERVOUS_DAEMON")
 
 
 def _publish(home: Home) -> None:

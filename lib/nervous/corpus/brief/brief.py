@@ -14,7 +14,7 @@ from nervous.corpus.ledgers.decisions import Decision
 from nervous.corpus.ledgers.hypotheses import Hypothesis, Status
 from nervous.corpus.ledgers.predictions import Prediction
 from nervous.corpus.memory import Change, Note
-from nervous.corpus.recent import Recent, Restart
+from nervous.corpus.recent import OwnRestart, Recent
 from nervous.corpus.seal.seal import Level, Seal
 from nervous.corpus.verification import Corpus
 from nervous.reflex.core.policy import State
@@ -184,7 +184,7 @@ def _decisions(decisions: Sequence[Decision]) -> str:
     return _listing(standing, lambda one: one.unsealed, line, MOST_OTHERS, "`nervous decision list`")
 
 
-def _restart(corpus: Corpus, restart: Restart) -> str:
+def _restart(corpus: Corpus, restart: OwnRestart) -> str:
     incident = restart.incident
     why = {State.FROZEN: "it hung", State.DEAD: "it had died", State.OVERDUE: "its reply was overdue"}
     reason = why.get(incident.state, "a person asked for it" if incident.requested else "of its state")
@@ -202,7 +202,11 @@ def _restart(corpus: Corpus, restart: Restart) -> str:
         lines.append(f"[also waiting] {quoted(', '.join(restart.waiting[1:]))}")
     if lesson := corpus.lesson_for(fingerprint=incident.fingerprint, incident=incident.id):
         standing = lesson.draft and "draft until a person accepts it"
-        labels = marks(f"lesson {lesson.id} from this hang", standing, lesson.unsealed and "unsealed")
+        labels = marks(
+            f"lesson {lesson.id} from this hang",
+            standing,
+            "unsealed" if lesson.unsealed else lesson.by_agent and "an agent's",
+        )
         lines.append(f"{labels} {quoted(lesson.text, 1500)}")
     advice = "Whatever the old process had not saved is lost. Check what it had already done before you redo any of it."
     return "\n".join(f"- {line}" for line in lines) + f"\n\n{advice}"
@@ -211,10 +215,11 @@ def _restart(corpus: Corpus, restart: Restart) -> str:
 def _incidents(corpus: Corpus, recent: Recent) -> str:
     def line(incident: Incident) -> str:
         lesson = corpus.lesson_for(fingerprint=incident.fingerprint, incident=incident.id)
-        ending = incident.outcome or ("restarted" if incident.action == "restart" else "open")
-        if incident.action == "cut":
-            ending = "cured by cutting its model call" if incident.outcome == "cut" else f"model call cut, {ending}"
-        labels = marks(f"incident {incident.id}", incident.state, quoted(ending), lesson and f"lesson {lesson.id}")
+        told = recent.accounts[incident.id]
+        work = told.fate and f"its work: {told.fate.words}"
+        labels = marks(
+            f"incident {incident.id}", told.state, quoted(told.label.lower()), work, lesson and f"lesson {lesson.id}"
+        )
         message = f" (in the middle of {quoted(incident.message, 120)})" if incident.message else ""
         cause = quoted(incident.cause or incident.evidence)
         return f"- {labels} {format_time(incident.opened_at)} {quoted(incident.daemon)}: {cause}{message}"

@@ -99,12 +99,17 @@ def _render(sealed: list[_Pattern], unsealed: list[_Pattern], room: int, reserve
 
 
 def _patterns(lessons: Sequence[Lesson], *, unsealed: bool) -> list[_Pattern]:
-    """The commonest pattern first. Within one, accepted lessons come before drafts, and newer before older."""
+    """The commonest pattern first."""
     grouped = by_pattern(lesson for lesson in current(lessons) if lesson.unsealed is unsealed)
     return [
-        _Pattern(quoted(members[0].pattern) or NO_PATTERN, sorted(members, key=lambda one: (one.draft, -one.id)))
+        _Pattern(quoted(members[0].pattern) or NO_PATTERN, sorted(members, key=_rank))
         for _, members in sorted(grouped.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
+
+
+def _rank(lesson: Lesson) -> tuple[bool, bool, int]:
+    """Accepted lessons come before drafts, a person's before an agent's, and newer before older."""
+    return lesson.draft, lesson.by_agent, -lesson.id
 
 
 def _names_opening(patterns: list[_Pattern]) -> str:
@@ -183,8 +188,9 @@ def _name(pattern: _Pattern, width: int) -> str:
 
 
 def _marks(lesson: Lesson) -> str:
-    disputed = lesson.disputed_by and f"unsealed correction in {lesson.disputed_by}"
-    return marks(lesson.id, lesson.draft and "draft", lesson.unsealed and "unsealed", disputed)
+    draft = lesson.draft and (f"proposed in place of {lesson.supersedes}" if lesson.supersedes else "draft")
+    whose = "unsealed" if lesson.unsealed else lesson.by_agent and "an agent's"
+    return marks(lesson.id, draft, whose, lesson.disputed_by and f"disputed by {lesson.disputed_by}")
 
 
 def _first_line(pattern: _Pattern, width: int) -> str:

@@ -1,10 +1,13 @@
 """Draft a lesson from each new kind of hang, and publish lessons for pages to quote when that hang comes again."""
 
+import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from nervous.common.home import Home
+from nervous.common.redact import redact_prose
 from nervous.common.text import one_line, printable
 from nervous.corpus import recent, verification
 from nervous.corpus.ledgers import ledger, lessons
@@ -37,7 +40,7 @@ _BY_KIND = {
 
 
 def _teaches_a_lesson(incident: Incident) -> bool:
-    """A hang that was restarted, or that a cut cured. A cut with no reaction may have closed an idle connection."""
+    """A hang that was restarted, or that a cut ended. A cut with no reaction may have closed an idle connection."""
     restarted = incident.action == "restart" and incident.state in (State.FROZEN, State.OVERDUE)
     return (restarted or incident.outcome == "cut") and incident.review != "wrong" and bool(incident.fingerprint)
 
@@ -61,18 +64,39 @@ def draft_missing(
 
 
 def _draft(home: Home, incident: Incident) -> Fields:
-    cause = one_line(incident.cause or incident.evidence, 1000).rstrip(".")
-    pattern, rule = _BY_KIND.get(recent.kind_of_hang(home, incident), ("endless-wait", _DEADLINE))
+    cause = one_line(redact_prose(incident.cause or incident.evidence), 1000).rstrip(".")
+    told, snapshot = recent.hang(home, incident)
+    pattern, rule = _BY_KIND.get(str(snapshot.get("kind")), ("endless-wait", _DEADLINE))
     if incident.state is State.OVERDUE:
         pattern, rule = "overdue-reply", _BOUND
+    # A ledger cannot be corrected, so it is told what became of the work only once that is settled.
+    work = told.of_the_work if incident.closed_at else ""
+    sentences = (f"{incident.daemon} hung: {cause}.", rule, _line(cause), _setting(incident, snapshot), work)
     return {
-        "text": f"{incident.daemon} hung: {cause}. {rule}",
+        "text": " ".join(filter(None, sentences)),
         "pattern": pattern,
         "incident": str(incident.id),
         "fingerprint": incident.fingerprint,
         "cause": cause,
         "sim": _sim(home, incident),
     }
+
+
+def _line(cause: str) -> str:
+    found = re.search(r"(?:, in|called from) `([^`]+)`, (\S+:\d+)$", cause)
+    return f"The line to change is {found[2]}, in `{found[1]}`." if found else ""
+
+
+def _setting(incident: Incident, snapshot: Mapping[str, Any]) -> str:
+    """The setting that would have saved the work, or else ended the wait sooner."""
+    name, calls = incident.daemon, snapshot.get("calls") or ()
+    if incident.state is State.OVERDUE:
+        return f"If such work is normal, the operator can allow it: `nervous set {name} overdue_after=DURATION`."
+    if snapshot.get("kind") == "socket" and not calls:
+        return f"If that was its model, `nervous set {name} model=auto` would have cut the call and spared the process."
+    if snapshot.get("kind") == "call" and not any(call.get("relayed") for call in calls):
+        return f"`nervous set {name} relay=true` would have raced a second attempt, with no cut."
+    return f"A shorter `freeze_after` would have ended it sooner: `nervous calibrate {name}` proposes one."
 
 
 def _sim(home: Home, incident: Incident) -> str:
@@ -106,5 +130,5 @@ def publish_soon(home: Home) -> None:
 
 
 def _as_paged(lesson: Lesson) -> str:
-    standing = "(draft) " if lesson.draft else "(unsealed) " if lesson.unsealed else ""
+    standing = "(draft) " if lesson.draft else "(unsealed) " if lesson.unsealed else "(an agent's) " * lesson.by_agent
     return standing + one_line(lesson.text, 600)

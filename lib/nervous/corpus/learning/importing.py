@@ -9,9 +9,9 @@ import click
 from nervous.common.errors import NervousError
 from nervous.common.files import decode, read_text
 from nervous.common.home import Home
+from nervous.common.markdown import parse as parse_markdown
 from nervous.common.redact import REDACTED, redact_prose
 from nervous.corpus import verification
-from nervous.corpus.learning import outline
 from nervous.corpus.learning.splitting import Splitter
 from nervous.corpus.ledgers import inputs, ledger, lessons
 from nervous.corpus.ledgers.chain import Entry
@@ -54,7 +54,7 @@ def parse(markdown: str, source: str, pattern: str | None = None) -> Parsed:
     """The lessons in one file, in its order. `pattern` replaces those that its headings would give."""
     if "\0" in markdown:
         raise NervousError(f"{source} is not text. Save it as Markdown in UTF-8.")
-    split = Splitter(outline.parse(markdown))
+    split = Splitter(parse_markdown(markdown))
     candidates = []
     for found in split.found:
         text = inputs.prose(found.text, f"lesson at {source}:{found.line}")

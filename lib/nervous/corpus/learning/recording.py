@@ -10,6 +10,7 @@ from nervous.common.home import Home
 from nervous.common.redact import REDACTED
 from nervous.corpus.ledgers import inputs, ledger, lessons
 from nervous.corpus.ledgers.lessons import Lesson
+from nervous.corpus.ledgers.supersession import needs_a_person
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+")  # Chinese and Japanese are compared by character.
 _SIMILAR_SHARE = 0.6  # Of the words in either lesson, the share that is in both.
@@ -24,20 +25,27 @@ class Recorded:
     duplicate: bool  # Nothing was added, and `id` is the lesson that already says this.
     similar: tuple[int, ...]
     redacted: bool
+    proposed_for: int | None = None  # A person's lesson, which stands until a person accepts this in its place.
 
     @property
     def remark(self) -> str:
         """What to tell the author about lessons that already say this."""
         if self.duplicate:
             return f"This is a duplicate of lesson {self.id}, so nothing was added."
+        if self.proposed_for:
+            return (
+                f"Lesson {self.proposed_for} is a person's, so this is a proposal, and that lesson stands until a"
+                f" person runs `nervous lesson accept {self.id}`."
+            )
         ids = ", ".join(map(str, self.similar))
-        return ids and f"It is similar to lesson {ids}, and may be a duplicate. If so, supersede or reject one."
+        return ids and f"It is similar to lesson {ids}. Both stand; if they say the same, one can supersede the other."
 
     def as_json(self) -> dict[str, object]:
         """A plain addition gives the id alone."""
         remarks = {
             "duplicate": self.duplicate,
             "similar": list(self.similar),
+            "proposed_for": self.proposed_for,
             "redacted": self.redacted,
             "note": f"{self.remark} {inputs.REDACTION_NOTICE if self.redacted else ''}".strip(),
         }
@@ -53,7 +61,6 @@ def record(
     incident: str | None = None,
     fingerprint: str | None = None,
     supersedes: int | None = None,
-    by_person: bool = False,
 ) -> Recorded:
     incident = inputs.name(incident, "incident")
     # Anything but a number is a reference to some other tracker, such as OPS-142.
@@ -71,12 +78,13 @@ def record(
         alike = _similar(fields["text"], others)
         if supersedes is None and (same := next((one for one in alike if _adds_nothing(fields, one)), None)):
             return Recorded(same.id, True, (), redacted)
-        lesson_id = lessons.append(writer, fields, author=author, supersedes=supersedes, by_person=by_person)
+        lesson_id = lessons.append(writer, fields, author=author, supersedes=supersedes)
+        proposed_for = supersedes if supersedes and needs_a_person(writer, supersedes, author) else None
     if fingerprint or supersedes:
         from nervous.corpus.learning import drafts
 
         drafts.publish_soon(home)
-    return Recorded(lesson_id, False, tuple(one.id for one in alike[:_MOST_SIMILAR]), redacted)
+    return Recorded(lesson_id, False, tuple(one.id for one in alike[:_MOST_SIMILAR]), redacted, proposed_for)
 
 
 def _related(writer: ledger.Writer, fields: dict[str, str]) -> list[Lesson]:

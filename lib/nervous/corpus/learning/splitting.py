@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from nervous.corpus.learning.outline import Block, Kind, Section
+from nervous.common.markdown import Block, BlockKind, Section
 
 # The usual parts of one entry in a log of lessons, as sub-headings or as labels.
 _FIELD = (
@@ -82,7 +82,7 @@ class Splitter:
 
     def _has_field_sections(self, section: Section) -> bool:
         fields = sum(map(_is_field, section.children))
-        has_prose = any(block.kind is Kind.PROSE for child in section.children for block in child.blocks)
+        has_prose = any(block.kind is BlockKind.PROSE for child in section.children for block in child.blocks)
         return fields * 2 > len(section.children) or (has_prose and self._layouts[_layout(section)] > 1)
 
     def _without_preamble(self, section: Section) -> list[Block]:
@@ -92,8 +92,8 @@ class Splitter:
         may_be_preamble = not section.depth or (is_generic_title and has_body)
         kept: list[Block] = []
         for block, following in zip(section.blocks, [*section.blocks[1:], None], strict=False):
-            introduces = following is not None and following.kind is not Kind.PROSE and _is_lead_in(block)
-            describes = block.kind is Kind.PROSE and not (kept or introduces or _DIRECTIVE.search(block.text))
+            introduces = following is not None and following.kind is not BlockKind.PROSE and _is_lead_in(block)
+            describes = block.kind is BlockKind.PROSE and not (kept or introduces or _DIRECTIVE.search(block.text))
             if _BOILERPLATE.match(block.text) or (may_be_preamble and describes):
                 self.left_out_lines.append(block.line)
             else:
@@ -120,7 +120,7 @@ class Splitter:
                 after_item = True
             elif following and following.items and _is_lead_in(block):
                 lead_in = block.text
-            elif after_item and (block.kind is Kind.CODE or (following and following.kind is Kind.CODE)):
+            elif after_item and (block.kind is BlockKind.CODE or (following and following.kind is BlockKind.CODE)):
                 last = self.found[-1]
                 self.found[-1] = Found(last.line, f"{last.text}\n\n{block.text}", last.pattern)
             else:
@@ -153,7 +153,7 @@ def _is_lead_in(block: Block) -> bool:
     """Whether a paragraph, if a list follows it, says how to read that list."""
     short_directive = len(block.text.split()) <= 5 and not block.text.endswith(".") and _DIRECTIVE.search(block.text)
     points_ahead = _POINTS_AHEAD.search(block.text) and _DIRECTIVE.search(block.text)
-    return block.kind is Kind.PROSE and bool(_INTRODUCES.search(block.text) or short_directive or points_ahead)
+    return block.kind is BlockKind.PROSE and bool(_INTRODUCES.search(block.text) or short_directive or points_ahead)
 
 
 def _as_lead_in(text: str) -> str:
@@ -167,10 +167,10 @@ def _join(opening: str, text: str) -> str:
 
 def _is_one_lesson(heading: str, blocks: Sequence[Block], is_governed: bool) -> bool:
     """Whether a section's own blocks are an entry with labelled fields, a procedure, or a list of mere names."""
-    paragraphs = [block.text for block in blocks if block.kind is Kind.PROSE and not _is_lead_in(block)]
+    paragraphs = [block.text for block in blocks if block.kind is BlockKind.PROSE and not _is_lead_in(block)]
     items = [item.text for block in blocks for item in block.items]
     labels = [label[1].casefold() for text in items if (label := _FIELD_LABEL.match(text))]
-    if any(_FIELD_LABEL.match(block.text) for block in blocks if block.kind is Kind.PROSE):
+    if any(_FIELD_LABEL.match(block.text) for block in blocks if block.kind is BlockKind.PROSE):
         return True
     if sum(bool(_BOLD_LABEL.match(text)) for text in paragraphs) > 1:
         return True
@@ -184,7 +184,7 @@ def _is_one_lesson(heading: str, blocks: Sequence[Block], is_governed: bool) -> 
 
 def _is_steps(block: Block, heading: str) -> bool:
     """A numbered list is a procedure, unless its heading says that it collects lessons or prohibitions."""
-    if block.kind is not Kind.NUMBERED or (len(block.items) == 1 and block.text.lstrip().startswith("1")):
+    if block.kind is not BlockKind.NUMBERED or (len(block.items) == 1 and block.text.lstrip().startswith("1")):
         return False
     in_sequence = any(map(_SEQUENCE.search, [heading, *(item.text[:8] for item in block.items)]))
     return in_sequence or not (not heading or _COLLECTION.search(heading) or re.search(_NEGATION, heading, re.I))

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.corpus.ledgers import inputs, ledger
 from nervous.corpus.ledgers.chain import Entry
-from nervous.corpus.ledgers.supersession import require_latest, successors
+from nervous.corpus.ledgers.supersession import needs_a_person, require_latest, successors
 
 LEDGER = "decisions"
 
@@ -49,4 +50,6 @@ def add(home: Home, text: str, *, why: str | None, author: str, supersedes: int 
         if supersedes is not None:
             old = inputs.find(fold(writer.entries()), supersedes, "decision")
             require_latest("decision", old.id, old.superseded_by or old.disputed_by)
+            if needs_a_person(writer, old.id, author):
+                raise NervousError(f"Decision {old.id} is a person's, and only a person may supersede it.")
         return writer.append("decision", author, {**fields, "supersedes": supersedes})

@@ -10,6 +10,7 @@ from datetime import date, datetime, timedelta
 from typing import Protocol, TypeVar
 
 from nervous.common.errors import NervousError
+from nervous.common.home import Home
 from nervous.common.redact import redact_prose
 from nervous.common.text import one_line
 from nervous.common.times import format_time, parse_duration
@@ -40,6 +41,9 @@ def text(value: str, what: str, limit: int = TEXT_LIMIT_CHARACTERS) -> str:
 
 def prose(value: str, what: str) -> str:
     """Text for a ledger: checked, and with secrets redacted."""
+    from nervous.reflex.config import secrets  # Not at the top: a boot writes nothing, and needs no YAML.
+
+    secrets.learn_once(Home.find())
     return redact_prose(text(value, what))
 
 
@@ -58,9 +62,23 @@ def same(value: str) -> str:
     return unicodedata.normalize("NFC", " ".join(value.split())).casefold()
 
 
+class Agent(str):
+    """The name of an author that is an agent. A ledger records that beside the name, which anyone could claim."""
+
+
 def author(given: str | None = None) -> str:
-    if named := name(given or os.environ.get("NERVOUS_DAEMON"), "author"):
-        return named
+    """Who is running this command. Under a daemon it is that daemon, whatever name it gives."""
+    return agent() if os.environ.get("NERVOUS_DAEMON") else name(given, "author") or _user()
+
+
+def agent(claimed: str | None = None, key: str | None = None) -> Agent:
+    """The author of what comes over MCP: the key's name or the daemon's. A claim counts only where there is neither."""
+    claimed = name(claimed, "author")
+    claimed = "" if same(claimed) in ("operator", "reflex", same(_user())) else claimed
+    return Agent(name(key or os.environ.get("NERVOUS_DAEMON"), "author") or claimed or "agent")
+
+
+def _user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

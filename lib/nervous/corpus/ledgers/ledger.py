@@ -18,7 +18,7 @@ from nervous.common.home import Home
 from nervous.common.times import format_time
 from nervous.corpus import layout
 from nervous.corpus.layout import LEDGER_LIMIT_BYTES
-from nervous.corpus.ledgers import chain, heads, manifest
+from nervous.corpus.ledgers import chain, heads, inputs, manifest
 from nervous.corpus.ledgers.chain import Entry, Fields
 from nervous.corpus.ledgers.heads import Head
 from nervous.corpus.ledgers.manifest import Manifest, SealedLedger
@@ -152,6 +152,10 @@ class Writer:
         decoded = ((index, chain.decode(lines[index].encode(), self._path, index + 1)) for index in sorted(indexes))
         return [Entry(self._path, index + 1, fields["id"], index >= sealed, fields) for index, fields in decoded]
 
+    @property
+    def is_signed(self) -> bool:
+        return bool(self._seal.signature)
+
     def append(self, kind: str, author: str, fields: Fields) -> int:
         """Append and sync one entry, and return its id."""
         return self.append_all(kind, author, [fields])[0]
@@ -166,6 +170,7 @@ class Writer:
         for entry_id, fields in zip(ids, batch, strict=True):
             given = {name: value for name, value in fields.items() if value not in (None, "")}
             common = {"format": layout.FORMAT, "id": entry_id, "time": now, "author": author, "kind": kind}
+            common |= {"by_agent": True} if isinstance(author, inputs.Agent) else {}
             line, last_hash = chain.encode(common | given, last_hash)
             lines.append(line)
         added = b"".join(lines)

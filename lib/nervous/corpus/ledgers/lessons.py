@@ -10,7 +10,7 @@ from nervous.common.home import Home
 from nervous.common.redact import redact_prose
 from nervous.corpus.ledgers import inputs, ledger
 from nervous.corpus.ledgers.chain import Entry, Fields
-from nervous.corpus.ledgers.supersession import require_latest, successors
+from nervous.corpus.ledgers.supersession import is_by_agent, needs_a_person, require_latest, successors
 
 LEDGER = "lessons"
 _SUMMARY_LABEL = re.compile(r"\n(?:#+ (?:summary|rule)\n|(?:- )?\**(?:summary|rule)\**:\**)\s*(?=\S)", re.IGNORECASE)
@@ -28,12 +28,13 @@ class Lesson:
     fingerprint: str
     cause: str
     sim: str  # A path relative to the home.
-    draft: bool  # Written from an incident, and not yet accepted by a person.
+    draft: bool  # Not yet accepted by a person: written from an incident, or an agent's proposal for `supersedes`.
     unsealed: bool
     supersedes: int | None
     superseded_by: int | None
-    # The id of an unsealed correction. This lesson stays in force until the operator signs it.
+    # The id of a proposal or an unsealed correction. This lesson stays in force until a person accepts or signs that.
     disputed_by: int | None
+    by_agent: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def fold(entries: Sequence[Entry]) -> tuple[Lesson, ...]:
             entry.reference("supersedes"),
             in_force.get(entry.id),
             proposed.get(entry.id),
+            is_by_agent(entry),
         )
         for entry in entries
         if (kind := entry.text("kind")) in ("lesson", "draft")
@@ -127,9 +129,9 @@ def retractions(entries: Sequence[Entry]) -> tuple[Retraction, ...]:
 
 
 def by_fingerprint(lessons: Iterable[Lesson]) -> dict[str, Lesson]:
-    """The lesson to quote for each known hang: sealed before unsealed, accepted before draft, then the newest."""
+    """The lesson to quote for each known hang: by preference sealed, accepted, a person's, and the newest."""
     known = [lesson for lesson in current(lessons) if lesson.fingerprint]
-    known.sort(key=lambda lesson: (not lesson.unsealed, not lesson.draft, lesson.id))
+    known.sort(key=lambda lesson: (not lesson.unsealed, not lesson.draft, not lesson.by_agent, lesson.id))
     return {lesson.fingerprint: lesson for lesson in known}
 
 
@@ -142,12 +144,11 @@ def add(
     incident: str | None = None,
     fingerprint: str | None = None,
     supersedes: int | None = None,
-    by_person: bool = False,
 ) -> int:
     """Append a lesson without the checks for duplicates and unknown incidents that `recording.record` makes."""
     fields = checked_fields(text, pattern, incident, fingerprint)
     with ledger.writing(home, LEDGER) as writer:
-        return append(writer, fields, author=author, supersedes=supersedes, by_person=by_person)
+        return append(writer, fields, author=author, supersedes=supersedes)
 
 
 def checked_fields(text: str, pattern: str | None, incident: str | None, fingerprint: str | None) -> dict[str, str]:
@@ -159,35 +160,43 @@ def checked_fields(text: str, pattern: str | None, incident: str | None, fingerp
     }
 
 
-def append(
-    writer: ledger.Writer, fields: dict[str, str], *, author: str, supersedes: int | None, by_person: bool
-) -> int:
-    """A correction keeps whatever it does not restate: the pattern, the incident, the fingerprint and the sim."""
+def append(writer: ledger.Writer, fields: dict[str, str], *, author: str, supersedes: int | None) -> int:
+    """A correction keeps whatever it does not restate: the pattern, the incident, the fingerprint and the sim.
+
+    An agent's correction of a person's lesson is a draft, and the lesson stands until a person accepts it.
+    """
     if supersedes is None:
         return writer.append("lesson", author, fields)
-    return writer.append("lesson", author, _correction(_latest(writer, supersedes, by_person), fields))
+    correction = _correction(_latest(writer, supersedes, author), fields)
+    return writer.append("draft" if needs_a_person(writer, supersedes, author) else "lesson", author, correction)
 
 
 def accept(home: Home, draft_id: int, *, author: str, text: str | None, pattern: str | None) -> int:
     fields = {"text": "" if text is None else inputs.prose(text, "lesson"), "pattern": inputs.name(pattern, "pattern")}
     with ledger.writing(home, LEDGER) as writer:
-        draft = _latest(writer, draft_id, by_person=True)
+        draft = _latest(writer, draft_id, author)
         if not draft.draft:
             raise NervousError(f"Lesson {draft_id} is not a draft. To correct it, use `nervous lesson edit`.")
         return writer.append("lesson", author, _correction(draft, fields))
 
 
-def retract(home: Home, lesson_id: int, *, author: str, why: str | None, by_person: bool) -> int:
+def retract(home: Home, lesson_id: int, *, author: str, why: str | None) -> int:
     fields = {"supersedes": lesson_id, "why": inputs.optional_text(why, "reason")}
     with ledger.writing(home, LEDGER) as writer:
-        _latest(writer, lesson_id, by_person)
+        _latest(writer, lesson_id, author)
+        if needs_a_person(writer, lesson_id, author):
+            raise NervousError(f"Lesson {lesson_id} is a person's. An agent may propose a correction, not withdraw it.")
         return writer.append("retraction", author, fields)
 
 
-def _latest(writer: ledger.Writer, lesson_id: int, by_person: bool) -> Lesson:
-    lesson = inputs.find(fold(writer.entries()), lesson_id, "lesson")
-    require_latest("lesson", lesson_id, lesson.superseded_by or lesson.disputed_by)
-    if lesson.draft and not by_person:
+def _latest(writer: ledger.Writer, lesson_id: int, author: str) -> Lesson:
+    everything, is_agent = fold(writer.entries()), isinstance(author, inputs.Agent)
+    lesson = inputs.find(everything, lesson_id, "lesson")
+    has_proposal = any(one.draft and one.id == lesson.disputed_by for one in everything)
+    if has_proposal and is_agent:
+        raise NervousError(f"Lesson {lesson.disputed_by} already proposes a change to this one, and awaits a person.")
+    require_latest("lesson", lesson_id, lesson.superseded_by or (None if has_proposal else lesson.disputed_by))
+    if lesson.draft and is_agent:
         raise NervousError(f"Lesson {lesson_id} is a draft, which only a person may accept, edit or reject.")
     return lesson
 

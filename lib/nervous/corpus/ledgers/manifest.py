@@ -69,7 +69,7 @@ def read(home: Home) -> Manifest:
     """Read the manifest. `seal.check` checks its signature."""
     path = layout.manifest_path(home)
     if not os.path.lexists(home.corpus) and not os.path.lexists(path.parent):
-        raise damage(home.corpus, 1, "there is no corpus", "Restore it from a backup, or run `nervous init`.")
+        raise damage(home.corpus, 1, "there is no corpus", "Run `nervous init`; or if it had one, restore a backup.")
     body, signature = layout.split_signature(read_required(path, layout.MANIFEST_LIMIT_BYTES, _FIX))
     try:
         fields = versioned_json(body, path)

@@ -9,6 +9,7 @@ from pathlib import Path
 from nervous.common import redact_values
 from nervous.common.errors import NervousError
 from nervous.common.files import read_text
+from nervous.reflex.config.relayed import without_relay
 
 LIMIT_BYTES = 1024 * 1024
 # These describe one terminal, one shell or one run of ours, and would be untrue after a restart.
@@ -37,7 +38,7 @@ def read_env_file(path: Path) -> dict[str, str]:
 def kept_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
-        for name, value in environment.items()
+        for name, value in without_relay(environment).items()
         if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _NOT_KEPT.fullmatch(name)
     }
 

@@ -23,7 +23,7 @@ from nervous.reflex.sensors.sockets.waiters import waiters
 from nervous.reflex.snapshot import stacks
 from nervous.reflex.snapshot.cause import Cause, diagnose
 from nervous.reflex.snapshot.model import Capture, Process
-from nervous.reflex.snapshot.sockets import read_sockets
+from nervous.reflex.snapshot.sockets import read_sockets, to_the_relay
 from nervous.reflex.snapshot.threads import read_threads
 
 # A snapshot must take at most 1.2 s. The time after gathering is for putting it together on a busy host.
@@ -59,7 +59,7 @@ def take(
     waiter: list[tuple[int, int | None]] = []
     if call is not None:  # first, since py-spy may pause a thread out of its wait
         members_now = [process.pid for process in capture.processes]
-        find = {"the call's waiter": lambda: waiter.extend(_waiting_on(call.id, members_now))}
+        find = {"the call's waiter": lambda: waiter.extend(_waiting_on(call, members_now))}
         capture.missing |= _gather(find, began + WAITER_S)
     spies = threading.Semaphore(MAX_PYTHONS)
     parts: dict[str, Callable[[], None]] = {
@@ -98,10 +98,15 @@ def take(
     return scrub(snapshot) | {"took_s": round(time.monotonic() - began, 3)}
 
 
-def _waiting_on(inode: int, pids: Sequence[int]) -> list[tuple[int, int | None]]:
-    """The pids that wait on this socket, each with its thread unless that is an event loop."""
-    found = ((pid, waiters(pid)) for pid in pids)
-    return [(pid, each.blocked.get(inode)) for pid, each in found if inode in each.blocked or inode in each.polled]
+def _waiting_on(call: Call, pids: Sequence[int]) -> list[tuple[int, int | None]]:
+    """The pids that wait on this call's socket, each with its thread unless that is an event loop."""
+    found = [(pid, waiters(pid)) for pid in pids]
+    return [
+        (pid, each.blocked.get(inode))
+        for inode in (to_the_relay(pids, call.age_s) if call.relayed else [call.id])
+        for pid, each in found
+        if inode in each.blocked or inode in each.polled
+    ]
 
 
 def _gather(parts: Mapping[str, Callable[[], None]], deadline: float) -> dict[str, str]:

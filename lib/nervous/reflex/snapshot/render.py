@@ -27,6 +27,7 @@ def render(snapshot: Mapping[str, Any]) -> Iterator[str]:
                 yield f"    {frame['function']}  {frame['file']}:{frame['line']}"
             if len(stack["frames"]) > _FRAMES:
                 yield f"    and {len(stack['frames']) - _FRAMES} more frames"
+    yield from _section("Model calls", [_call(call) for call in snapshot.get("calls", [])])
     yield from _section("Sockets", [_socket(socket) for socket in snapshot["sockets"]])
     yield from _section("Waiting, oldest first", snapshot.get("waiting", []))
     yield from _section("The transcript's tail", snapshot["transcript_tail"])
@@ -39,6 +40,10 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
         yield ""
         yield title
         yield from (f"  {line}" for line in lines)
+
+
+def _call(call: Mapping[str, Any]) -> str:
+    return f"{call.get('reason')}{', through the relay' if call.get('relayed') else ''}"
 
 
 def _socket(socket: Mapping[str, Any]) -> str:

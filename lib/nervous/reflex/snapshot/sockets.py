@@ -1,7 +1,10 @@
 """A tree's TCP sockets, with their queues and how long each has been silent."""
 
+import re
 from collections.abc import Iterable
 
+from nervous.common.host import environment_of
+from nervous.reflex.config.relayed import ROUTE
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.sockets import netlink
 from nervous.reflex.sensors.sockets.descriptors import foreign_namespace, socket_inodes
@@ -33,6 +36,14 @@ def read_sockets(pids: Iterable[int], into: list[Connection]) -> None:
     into.extend(sorted(found, key=lambda each: not each.outbound)[:MAX_SOCKETS])
     if trouble is not None:
         raise trouble
+
+
+def to_the_relay(pids: Iterable[int], age_s: float) -> list[int]:
+    """The inodes of the connections to these processes' relay. The one that was asked `age_s` ago comes first."""
+    addresses = " ".join(value for pid in pids for value in environment_of(pid).values())
+    ports = {int(port) for port in re.findall(rf":(\d+){ROUTE.pattern}", addresses)}
+    found = {inode: each for inode, each in netlink.dump().items() if each.remote[1] in ports}
+    return sorted(found, key=lambda inode: abs((found[inode].last_sent_ms or 0) / 1000 - age_s))
 
 
 def _connection(socket: netlink.Socket, pid: int, served: set[int]) -> Connection:

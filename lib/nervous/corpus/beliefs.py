@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.beliefs import *  # noqa: F403

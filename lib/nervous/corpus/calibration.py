@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.calibration import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.decisions import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.brief.hot_index import *  # noqa: F403

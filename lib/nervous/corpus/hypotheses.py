@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.hypotheses import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.inputs import *  # noqa: F403

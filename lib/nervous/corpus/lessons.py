@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.lessons import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.predictions import *  # noqa: F403

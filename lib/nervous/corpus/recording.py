@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.learning.recording import *  # noqa: F403

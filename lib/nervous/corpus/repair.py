@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.seal.repair import *  # noqa: F403

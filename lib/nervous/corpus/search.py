@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.learning.search import *  # noqa: F403
