@@ -88,7 +88,7 @@ def test_an_agent_only_proposes_a_change_to_a_person_s_lesson(home, monkeypatch,
     ok("lesson", "add", RULE)
     assert "is a proposal" in as_agent(monkeypatch, ok, "lesson", "edit", 1, "No deadlines.")
     assert as_json("lesson", "show", 2)["author"] == "bot" and in_force() == [RULE]
-    assert ok("boot").index(RULE) < ok("boot").index("proposed in place of 1] No deadlines.")
+    assert ok("boot").index(RULE) < ok("boot").index("proposed in place of 1, an agent's] No deadlines.")
     assert "already proposes" in as_agent(monkeypatch, refused, "lesson", "edit", 1, "Again.")
     assert "only a person" in as_agent(monkeypatch, refused, "lesson", "edit", 2, "Again.")
     ok("lesson", *ruling)
