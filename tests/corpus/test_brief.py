@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from nervous.corpus import layout
 from nervous.corpus.brief.quoting import quoted
+from nervous.reflex.core.memory import Reaction
 from nervous.reflex.store import audit, journal
 from nervous.reflex.store.database import Store
 from tests.corpus.support import ok
@@ -91,19 +92,42 @@ def test_a_restart_is_news_from_its_journal_entry_until_an_hour_after_it_closed(
     assert "[incident 1, DEAD, restarted]" in brief
 
 
-def test_a_hang_cured_by_a_cut_is_drafted_and_listed_but_is_no_restart(home):
+def test_a_hang_ended_by_a_cut_is_drafted_and_listed_but_is_no_restart(home):
     frozen = {"state": "FROZEN", "reason": "a model call has been silent for 90s"}
     snapshot = frozen | {"cause": "waiting on a socket", "fingerprint": "f1", "waiting": [], "kind": "socket"}
     with Store.open(home) as store:
         audit.append(store, "incident", "bot", 1, frozen)
         audit.append(store, "snapshot", "bot", 1, {"snapshot": snapshot})
         audit.append(store, "cut", "bot", 1, {})
-        assert "[incident 1, FROZEN, model call cut, open]" in ok("boot")
+        assert "[incident 1, FROZEN, call cut, its work: not known]" in ok("boot")
         audit.append(store, "closed", "bot", 1, {"outcome": "cut"})
     brief = ok("boot", "--daemon", "bot")
-    assert "[incident 1, FROZEN, cured by cutting its model call, lesson 1]" in brief
+    assert "[incident 1, FROZEN, call cut, its work: not known, lesson 1]" in brief
     assert "[1, draft] silent-connection: bot hung: waiting on a socket." in brief
     assert "You were restarted" not in brief
+
+
+@pytest.mark.parametrize(
+    ("kind", "calls", "said"),
+    [
+        ("socket", [], "nervous set bot model=auto"),
+        ("call", [{"relayed": False}], "nervous set bot relay=true"),
+        ("call", [{"relayed": True}], "nervous calibrate bot"),
+        ("deadlock", [], "nervous calibrate bot"),
+    ],
+)
+def test_a_draft_names_the_line_and_the_setting_and_tells_what_became_of_the_work(home, kind, calls, said):
+    frozen = {"state": "FROZEN", "reason": "silent"}
+    snapshot = frozen | {"cause": "waiting, in `ask`, bot.py:12", "fingerprint": "f1", "waiting": []}
+    with Store.open(home) as store:
+        audit.append(store, "incident", "bot", 1, frozen)
+        audit.append(store, "snapshot", "bot", 1, {"snapshot": snapshot | {"kind": kind, "calls": calls}})
+        audit.append(store, "cut", "bot", 1, {})
+        audit.append(store, "work_lost", "bot", 1, {"remedy": "cut", "reaction": Reaction.NOT_RETRIED})
+        audit.append(store, "closed", "bot", 1, {"outcome": "cut"})
+    assert "work lost, its work: lost" in ok("boot")
+    draft = ok("lesson", "show", 1)
+    assert said in draft and "The line to change is bot.py:12, in `ask`." in draft and "the message is lost" in draft
 
 
 def test_ordinary_text_is_left_alone():

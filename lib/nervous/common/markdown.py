@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\n((?:[\w-]+:.*\n)(?:(?!---).*\n)*)---[ \t]*(?:\n|\Z)")
 COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
-_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+\[[ xX]\](?=\s))?")
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+(\[[ xX]\])(?=\s))?")
 # As they come from a web page or a word processor.
 _PASTED_BULLET = re.compile("^\t?[\u2022\u25e6\u25aa][ \t]", re.MULTILINE)
 _NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
@@ -41,6 +41,7 @@ _KINDS = {
 class Item:
     line: int
     text: str  # Without its bullet or number, and with whatever is nested in it.
+    box: str = ""  # A task's `[ ]` or `[x]`, which `text` leaves out too.
 
 
 @dataclass(frozen=True)
@@ -110,4 +111,6 @@ def _source(node: "SyntaxTreeNode", lines: list[str]) -> tuple[int, str]:
 
 def _item(line: int, source: str) -> Item:
     first, _, rest = source.partition("\n")
-    return Item(line, f"{_MARKER.sub('', first, count=1).strip()}\n{textwrap.dedent(rest)}".strip("\ufeff \t\n"))
+    marker = _MARKER.match(first)
+    text = f"{first[marker.end() if marker else 0 :].strip()}\n{textwrap.dedent(rest)}".strip("\ufeff \t\n")
+    return Item(line, text, (marker and marker[1]) or "")
