@@ -74,7 +74,9 @@ def test_a_cron_job_and_a_timer_are_added_while_neither_runs(tmp_path):
     with Systemd(tmp_path / "host") as host, host.fleet(tmp_path) as fleet:
         table = "# mine\n0 3 * * * /bin/false digest # nightly\n@reboot /srv/bot\n0 4 * * * /bin/false reindex\n"
         host.run("crontab", "-", given=table)
-        host.add_unit("sync.service", "[Service]\nExecStart=/bin/true\nEnvironment=OPENAI_BASE_URL=http://127.0.0.1:9\n")
+        host.add_unit(
+            "sync.service", "[Service]\nExecStart=/bin/true\nEnvironment=OPENAI_BASE_URL=http://127.0.0.1:9\n"
+        )
         host.add_unit("sync.timer", "[Timer]\nOnCalendar=Mon..Fri 09:00\nRandomizedDelaySec=1h\n")
         listed = json.loads(fleet.run("add", "--json").stdout)["jobs"]
         assert [each["schedule"] for each in listed] == ["0 3 * * *", "0 4 * * *", "Mon..Fri *-*-* 09:00:00"]

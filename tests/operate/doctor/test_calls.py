@@ -61,7 +61,11 @@ def test_models_proxies_channels_and_a_stopped_daemon(fleet, doctor, bare):
 
 
 def check(fleet, name, members):
-    return list(calls.findings(load_fleet(fleet.home).daemon(name), members, addresses.Addresses(None), Reading(), call_seen=True))
+    return list(
+        calls.findings(
+            load_fleet(fleet.home).daemon(name), members, addresses.Addresses(None), Reading(), call_seen=True
+        )
+    )
 
 
 def test_a_name_that_does_not_resolve(fleet, monkeypatch):
