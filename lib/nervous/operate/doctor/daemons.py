@@ -18,10 +18,10 @@ from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance, Presence, Reading, Sensor
 from nervous.reflex.core.signs import Sign
+from nervous.reflex.readings.daemon import DaemonSensor
+from nervous.reflex.readings.fleet import FleetSensor
 from nervous.reflex.sensors.calls.addresses import Addresses
-from nervous.reflex.sensors.daemon import DaemonSensor
 from nervous.reflex.sensors.errors import SensorError
-from nervous.reflex.sensors.fleet import FleetSensor
 from nervous.reflex.sensors.life.tcp import TcpSensor
 from nervous.reflex.sensors.process.match import matching
 from nervous.reflex.sensors.process.table import ProcessTable

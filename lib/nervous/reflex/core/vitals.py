@@ -81,7 +81,6 @@ def advance(
     observed_s: float,
     *,
     measured: bool,
-    after_cut: bool = False,
 ) -> tuple[Vitals, tuple[Call, ...]]:
     """The vitals and calls after one more reading of the same process."""
     # By the readings alone, and not by our own cuts, so that a replay gives each retry the deadline that it had.

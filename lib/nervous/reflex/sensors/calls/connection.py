@@ -68,6 +68,10 @@ class Connection:
         self.owed_a_reply = (asked or self.owed_a_reply) and not came
         return replied and not self.peer.shared
 
+    @property
+    def is_settled(self) -> bool:
+        return self.quiet_looks >= _CHECKED_LOOKS[-1] and not self.doubted
+
     def is_due_for_a_check(self, traffic: Traffic | None) -> bool:
         """Reading a process's threads is costly. A stream needs no check, and a quiet connection needs ever fewer."""
         if traffic is not None:

@@ -25,7 +25,7 @@ class Channels:
         self._auto = daemon.channels_auto
         # By inode: the channel's name, both ends, and the bytes read so far.
         self._followed = {inode: (name, bytes.fromhex(ends), read) for inode, name, ends, read in saved or ()}
-        self._reconnects = False
+        self.reconnects = False
         self.far_ends: set[bytes] = set()  # of those that are followed
 
     def __bool__(self) -> bool:
@@ -46,6 +46,10 @@ class Channels:
                 self._followed.setdefault(each.inode, (name, each.ends, 0))
         self.far_ends = {each.far_end for each, name in found if name in names}
 
+    @property
+    def inodes(self) -> Collection[int]:
+        return self._followed.keys()
+
     def has_lost_one(self, listed: Mapping[int, Socket]) -> bool:
         return any(inode not in listed or listed[inode].state != ESTABLISHED for inode in self._followed)
 
@@ -61,10 +65,10 @@ class Channels:
                 self._followed[inode] = name, ends, before + heard
             else:
                 del self._followed[inode]
-                self._reconnects = True
+                self.reconnects = True
             if live or heard:
                 found[name] = self._joined(found.get(name), name, live, heard)
-        if self._reconnects and closed:
+        if self.reconnects and closed:
             closed.want()
         return tuple(found.values())
 

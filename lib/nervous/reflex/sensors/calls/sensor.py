@@ -35,9 +35,6 @@ class Calls(NamedTuple):
     results: tuple[Result, ...] = ()
 
 
-_NO_CALLS = {unwatched: Calls(unwatched=unwatched) for unwatched in (False, True)}
-
-
 class CallSensor:
     """Follows one process tree. A new process gets a new sensor."""
 
@@ -64,6 +61,8 @@ class CallSensor:
         self._foreign = False
         self._udp_peer: str | None = None
         self._may_cut = True
+        self._quiet: Calls | None = None  # what each look will find, until there is news of one of `_interests`
+        self._interests: set[bytes | int] = set()
 
     def save(self) -> dict[str, Any]:
         return {
@@ -77,16 +76,38 @@ class CallSensor:
         }
 
     def read(self, members: Mapping[int, int], table: SocketTable) -> Calls:
-        """Cheap while nothing moves: between surveys, the processes are read only for a new or busy connection."""
+        """Between surveys, the processes are read only for a new or busy connection. Most looks find neither."""
+        in_step, self._looked_s = table.earlier_s == self._looked_s, table.made_s
+        unchanged = in_step and members is self._members and table.made_s < self._survey_at_s
+        if self._quiet and unchanged and self.targets.is_current and table.news.isdisjoint(self._interests):
+            return self._quiet
+        self._quiet = None
+        try:
+            found = self._look(members, table, in_step=in_step)
+        except Exception:
+            self._looked_s = 0  # it may have missed a new connection
+            raise
+        if self._is_quiet(found):
+            self._quiet = found
+            self._interests = {*self._far_ends, *self.connections, *self._channels.inodes, *self._elsewhere}
+        return found
+
+    def _is_quiet(self, found: Calls) -> bool:
+        """Whether only the socket table can bring a change."""
+        if self._foreign or self.targets.paths or self._channels.reconnects or found.results:
+            return False
+        settled = all(each.is_settled for each in self.connections.values())
+        return settled and not any(each.heard_bytes for each in found.channels)
+
+    def _look(self, members: Mapping[int, int], table: SocketTable, *, in_step: bool) -> Calls:
         root = next(iter(members))
         survey = self.targets.update(root) or table.made_s >= self._survey_at_s or self._udp_peer is not None
         if self._members is None:
             self._foreign = foreign_namespace(root) is not None
         listed = namespaces.sockets_around(root) if self._foreign else table.by_inode()
         self._waiters.clear()
-        if survey or members is not self._members or self._may_have_connected(table, listed):
+        if survey or not in_step or members is not self._members or self._may_have_connected(table, listed):
             self._scan(members, listed, table, survey=survey)
-        self._looked_s = table.made_s
         if self._udp_peer:
             raise SensorError(f"it reaches {self._udp_peer} over UDP (QUIC), where a call's traffic cannot be counted")
 
@@ -94,8 +115,6 @@ class CallSensor:
         channels = self._channels.read(listed, table.closed_sockets) if self._channels else ()
         if self._elsewhere:
             self._elsewhere = others.still_unanswered(self._elsewhere, listed)
-        if not (calls or results or channels or self._elsewhere):
-            return _NO_CALLS[self._unwatched]
         elsewhere = tuple(self._elsewhere.values())
         return Calls(calls, self._may_cut or not calls, channels, elsewhere, self._unwatched, results)
 
@@ -108,7 +127,7 @@ class CallSensor:
         return max(found, key=lambda each: (inode in each[1].blocked, inode in each[1].polled), default=None)
 
     def _may_have_connected(self, table: SocketTable, listed: Mapping[int, Socket]) -> bool:
-        if table.earlier_s != self._looked_s or self._foreign or self.targets.paths:
+        if self._foreign or self.targets.paths:
             return True  # the table cannot tell
         return not table.newly_reached.isdisjoint(self._far_ends) or self._channels.has_lost_one(listed)
 

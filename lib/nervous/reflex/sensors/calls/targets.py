@@ -46,11 +46,15 @@ class Targets:
         self._discover_at_s = 0.0
         self._used = self.found
 
+    @property
+    def is_current(self) -> bool:
+        return self._version == self.addresses.version and self._used is self.found
+
     def update(self, pid: int) -> bool:
         """Whether the targets have changed. Raises while some of them are not known."""
         if self.found is None or (self.daemon.model_auto and not self.found.urls):
             self._discover_if_due(pid)
-        if self._version == self.addresses.version and self._used is self.found:
+        if self.is_current:
             return False
         version, found = self.addresses.version, self.found
         model = list(self._model(found or _NOTHING))

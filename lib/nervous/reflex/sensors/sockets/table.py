@@ -2,10 +2,13 @@
 
 import time
 from functools import cached_property
+from operator import attrgetter
 
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.sockets import netlink
 from nervous.reflex.sensors.sockets.closed_sockets import ClosedSockets
+
+_marks = attrgetter("state", "retransmits", "recv_queue", "send_queue", "bytes_acked", "bytes_received")
 
 
 class SocketTable:
@@ -35,6 +38,17 @@ class SocketTable:
         """The far ends of the connections that the earlier table did not have."""
         now = self.by_inode()
         return {now[inode].far_end for inode in now.keys() - (self._before or {}).keys()}
+
+    @cached_property
+    def news(self) -> set[bytes | int]:
+        """Those far ends, and the inode of each socket of the earlier table on which anything has happened since."""
+        now = self.by_inode()
+        moved = (
+            inode
+            for inode, was in (self._before or {}).items()
+            if inode not in now or _marks(now[inode]) != _marks(was)
+        )
+        return {*self.newly_reached, *moved}
 
     @cached_property
     def listeners(self) -> dict[int, netlink.Socket]:
