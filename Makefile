@@ -15,7 +15,7 @@ PYTEST := pytest -q -n 3 --dist loadfile
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-demo: python ## Watch a real hang be caught, explained and cut, in under a minute
+demo: python ## Watch a stalled reply be recovered, and an expired key be paged about, in under a minute
 	@$(BIN)/python -m tests.demo.demo
 
 quick: python ## Run all but the slow tests, in under two minutes

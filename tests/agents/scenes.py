@@ -10,15 +10,16 @@ from tests.agents.world import World
 
 
 def _perform(set_up, scenes, outcomes):
-    """A failure is also the outcome of the scenes after it."""
+    """After a failure the agent is in no known state, so its later scenes fail too."""
     try:
         watched = set_up()
         for scene, outcome in outcomes.items():
             outcome.set_result(scenes[scene](watched))
     except BaseException as failure:
-        for outcome in outcomes.values():
-            if not outcome.done():
-                outcome.set_exception(failure)
+        first, *later = (outcome for outcome in outcomes.values() if not outcome.done())
+        first.set_exception(failure)
+        for outcome in later:
+            outcome.set_exception(AssertionError("an earlier scene failed"))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
-"""`make demo`: a stock SDK agent hangs on a model call. The call is named and cut, and the same process answers."""
+"""`make demo`: a stock SDK agent's reply stalls half way, and its user gets the whole answer."""
 
-import ctypes
 import os
 import shlex
 import shutil
@@ -11,14 +10,13 @@ from pathlib import Path
 import click
 
 from tests.support.fleet import MARK as FLEET_MARK
-from tests.support.fleet import Fleet, alive
+from tests.support.fleet import Fleet
 from tests.support.model import Model
 from tests.support.tools import ROOT, wait_for
 
 PROGRAM = ROOT / "tests/agents/stock/sdk_loop.py"
-FREEZE_AFTER = "6s"
+NAME = "support-bot"
 MARK = ".nervous-demo"
-PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, ctypes.c_ulong(-1)
 
 
 def tell(text):
@@ -35,67 +33,62 @@ def expect(condition, what):
         sys.exit(f"The demo went wrong: {what}.")
 
 
-def allow_tracing():
-    """A cut needs ptrace permission. Under Yama, as on Ubuntu, this grants it for the demo's own agents alone."""
-    ctypes.CDLL(None).prctl(PR_SET_PTRACER, ANY_PROCESS, 0, 0, 0)
-
-
 class Agent:
-    def __init__(self, fleet, name):
-        self.name, self.model, folder = name, fleet.model, fleet.root / name
-        self.pipe, self.log = folder / "questions", folder / "output"
-        folder.mkdir()
+    def __init__(self, fleet):
+        self.fleet, self.pipe = fleet, fleet.root / "questions"
         os.mkfifo(self.pipe)
         # Nothing of the user's own is passed on: no real key, and no proxy.
-        environment = {name: fleet.environment[name] for name in ("PATH", FLEET_MARK)} | {"HOME": str(folder)}
-        environment |= {"ANTHROPIC_BASE_URL": fleet.model.url, "ANTHROPIC_API_KEY": "dummy"}
-        words = [sys.executable, PROGRAM, self.pipe]
-        self.pid = fleet.spawn(words, log=self.log, env=environment, cwd=folder, preexec_fn=allow_tracing).pid
-
-    def wait_until_it_says(self, text):
-        wait_for(lambda: text in self.log.read_text(), lambda: f"{self.name} to say {text!r}: {self.log.read_text()}")
-
-    def adding(self):
-        """The arguments that add it, once it has started."""
-        self.wait_until_it_says("ready")
-        return "add", "--pid", self.pid, "--name", self.name, "--freeze-after", FREEZE_AFTER
+        fleet.environment = {name: fleet.environment[name] for name in ("PATH", "NERVOUS_HOME", FLEET_MARK)}
+        fleet.environment |= {"HOME": str(fleet.root), "ANTHROPIC_BASE_URL": fleet.model.url}
+        fleet.environment["ANTHROPIC_API_KEY"] = "dummy"
 
     def ask(self, question):
         self.pipe.write_text(question)
-        wait_for(lambda: question in self.model.prompts, f"{self.name} to call the model")
+        wait_for(lambda: question in self.fleet.model.prompts, "the agent to call the model")
+
+    def wait_until_it_says(self, text, times=1):
+        log = self.fleet.home.logs / f"{NAME}.log"
+        wait_for(lambda: log.read_text().count(text) >= times, lambda: f"the agent to say {text!r}: {log.read_text()}")
 
 
 def play(fleet):
-    tell("Two `while` loops on the Anthropic SDK call a stand-in model. They have no inbox and no heartbeat.")
-    hung, slow = Agent(fleet, "support-bot"), Agent(fleet, "slow-writer")
+    tell("A `while` loop on the Anthropic SDK calls a stand-in model. It knows nothing of nervous.")
+    agent = Agent(fleet)
     fleet.run("init")
-    show(fleet, *hung.adding())
-    fleet.run(*slow.adding())
-    fleet.run("arm", slow.name, "--yes")
     fleet.watch()
+    show(fleet, "run", "--name", NAME, "--", sys.executable, PROGRAM, agent.pipe)
+    show(fleet, "set", NAME, "hedge_after=3s", "failing_after=3s")
+    show(fleet, "arm", NAME, "--now", "--yes")
+    agent.wait_until_it_says("ready")
+    first = fleet.until_state(NAME, "IDLE").memory.reading.instance
 
-    tell("One is sent two tokens a second. The other's call never returns, and its SDK would wait ten minutes.")
-    slow.ask("slow essay")
-    hung.ask("hang once")
-    page = fleet.until_paged("frozen")
-    show(fleet, "status")
-    show(fleet, "explain", hung.name)
-    expect(fleet.model.prompts.count("hang once") == 1, "a call was cut in shadow")
-    tell("It is in shadow, so nothing was touched. This page was sent:")
+    tell("A reply stalls half way. The SDK would wait ten minutes, and then lose it. The relay races a second attempt.")
+    agent.ask("stall once")
+    agent.wait_until_it_says("Finished.")
+    fleet.until_logged(NAME, "hedge")
+    show(fleet, "log", "--kind=hedge")
+    show(fleet, "logs", NAME)
+
+    tell("The next reply is only slow, and is left alone.")
+    agent.ask("slow essay")
+    fleet.cycles(10)
+    fleet.model.release("slow essay")
+    agent.wait_until_it_says("Finished.", 2)
+    expect(fleet.model.prompts.count("slow essay") == 1, "a slow call was sent twice")
+    wait_for(lambda: "answered" in fleet.run("calls").stdout, "its record")
+    show(fleet, "calls")
+
+    tell("Then its key expires. The process lives, and every health check would read green. This page is sent:")
+    fleet.model.refuse(401)
+    for number in range(3):
+        agent.ask(f"question {number}")
+        agent.wait_until_it_says("failed", number + 1)
+        fleet.cycles(4)
+    page = fleet.until_paged("failing")
     click.echo(f"{page['title']}\n{page['body']}")
-
-    tell("A person agrees with the verdict, and arms it.")
-    show(fleet, "review", page["incident"], "right")
-    show(fleet, "arm", hung.name, "--yes")
-    fleet.until_logged(hung.name, "verified")
-    tell("A snapshot is stored, and then that one connection is cut. The SDK tries again by itself.")
-    show(fleet, "log", *(f"--kind={kind}" for kind in ("snapshot", "cut", "verified")), "--last", 3)
-    expect(alive(hung.pid) and not fleet.log(None, "kill"), "it was killed; `nervous doctor` says why it was not cut")
-    hung.wait_until_it_says("Done.")
-    fleet.until_state(hung.name, "IDLE")
     show(fleet, "status")
-    expect(not fleet.log(slow.name, "cut") and fleet.model.prompts.count("slow essay") == 1, "a slow call was cut")
-    tell(f"The question is answered by the same process, pid {hung.pid}. The slow stream was not touched.")
+    show(fleet, "report")
+    expect(fleet.daemon(NAME).memory.reading.instance == first, "the agent was restarted")
     fleet.run("refresh")
     fleet.stop_watching()
 

@@ -1,16 +1,18 @@
-"""A task for Celery, on the Anthropic SDK's tool runner."""
+"""A task for Celery, on the Anthropic SDK."""
 
 import anthropic
 from celery import Celery
-from shell_tool import shell
+from shell_tool import FOR_ANTHROPIC, anthropic_results
 
 app, client = Celery(), anthropic.Anthropic()
 
 
 @app.task
 def answer(question):
-    messages, tools = [{"role": "user", "content": question}], [anthropic.beta_tool(shell)]
-    runner = client.beta.messages.tool_runner(
-        model="stand-in", max_tokens=1024, messages=messages, tools=tools, stream=True
-    )
-    print(runner.until_done().content[0].text)
+    messages = [{"role": "user", "content": question}]
+    while True:
+        with client.messages.stream(messages=messages, **FOR_ANTHROPIC) as stream:
+            reply = stream.get_final_message()
+        if not (results := anthropic_results(reply)):
+            return print(reply.content[0].text)
+        messages += results

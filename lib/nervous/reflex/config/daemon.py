@@ -111,8 +111,8 @@ def read_daemon(name: str, node: Node, folder: Path, rulebook: Rulebook) -> Daem
     found_by, target = _process(node, fields, folder)
     _refuse_conflicts(fields, found_by)
     for item in fields["channels"].items() if "channels" in fields else ():
-        if not _is_auto(item) and item.parsed(parse_endpoint).port is None:
-            item.fail("a channel must be a network connection. Write it like tcp://irc.example.org:6697, or `auto`.")
+        if not _is_auto(item) and ("://" not in item.text() or item.parsed(parse_endpoint).port is None):
+            item.fail("a channel is a network connection. Write `auto`, or addresses like tcp://irc.example.org:6697.")
     if "model" in fields and not fields["model"].items():
         fields["model"].fail("the list is empty. Write a URL like https://api.anthropic.com, or `auto`.")
     helpers = tuple(map(_helper, fields["helpers"].items())) if "helpers" in fields else ()
