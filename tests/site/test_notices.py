@@ -43,7 +43,7 @@ def test_a_branch_whose_threshold_only_one_daemon_has_is_shown_with_its_unit(tmp
 
 @pytest.mark.parametrize(("file", "old"), [("fleet.yaml", "pidfile"), ("rulebook.yaml", "freeze_after:")])
 def test_with_a_mistake_in_the_settings_no_daemon_is_ready_to_be_armed(fleet, file, old):
-    fleet.edit("bot", pidfile="/run/bot.pid", start="true")
+    assert fleet.add("bot").pid
     fleet.run("init")
     fleet.run("tick")
     assert "ready to be armed" in text_of(built(fleet.home, fleet.root / "out") / "daemons/bot.html")
