@@ -140,6 +140,33 @@ def test_with_its_budget_spent_a_hung_daemon_is_stopped_and_started(fleet, look)
     settle(fleet, look, "bot is FROZEN", "nervous stop bot && nervous start bot")
 
 
+def test_with_the_fleets_kill_budget_spent_the_command_for_a_hang_still_works(fleet, look):
+    fleet.save(fleet_kill_budget="1/1h")
+    armed, bot = fleet.add("armed"), fleet.add("bot")
+    fleet.arm(armed)
+    fleet.watch()
+    armed.hang()
+    fleet.until_logged("armed", "restart")
+    bot.hang()
+    settle(fleet, look, "bot is FROZEN")
+
+
+def test_a_suspended_supervisor_is_continued(fleet, look):
+    fleet.add("bot")
+    watch = fleet.watch()
+    watch.send_signal(signal.SIGSTOP)
+    settle(fleet, look, "Cycles have stopped", f"kill -CONT {watch.pid}")
+
+
+def test_a_crash_loop_is_offered_a_repair_and_no_command(fleet, look):
+    fleet.edit("bot", start="sh -c 'sleep 0.3; exit 7'", budget="2/1h", backoff="0s", stay_up="2s")
+    fleet.run("arm", "bot", "--yes")
+    fleet.watch()
+    fleet.until_logged("bot", "halted")
+    assert look()["bot is halted"] is None
+    assert in_order(text_of(fleet.root / "out/index.html"), "bot is halted", "7", "nervous logs bot")
+
+
 def test_a_daemon_that_has_lost_its_channel_is_restarted(fleet, look):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(60)

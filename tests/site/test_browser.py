@@ -4,9 +4,13 @@ import functools
 import http.server
 import re
 import shutil
+import subprocess
+import sys
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -122,6 +126,42 @@ def test_why_a_daemon_was_killed_is_one_click_away(visit, address, scripts):
         page.locator("header").get_by_role("link", name=name).click()
         expect(page.locator("h1")).to_have_text(name)
     expect(page.get_by_role("searchbox")).to_be_visible(visible=scripts)
+
+
+def test_on_a_dark_phone_outcomes_agree_with_the_providers_log_and_commands_clear_their_items(visit, fleet):
+    prompts = ("ok 1", "ok 2", "stall once 3", "hang once 4", "denied 5", "reset 6")
+    fleet.environment |= {"OPENAI_BASE_URL": f"{fleet.model.url}/v1", "OPENAI_API_KEY": "dummy"}
+    start = [sys.executable, str(Path(__file__).with_name("daemon.py")), *prompts]
+    fleet.edit("bot", start=start, model=[fleet.model.url], relay=True, hedge_after="3s")
+    fleet.run("arm", "bot", "--yes")
+    fleet.run("start", "bot")
+    fleet.watch()
+    fleet.until(lambda: fleet.run("calls", "--json").stdout.count("\n") == len(prompts), "every call to end")
+    fleet.home.stop.touch()
+
+    sent, finished = (Counter(each["id"] for each in fleet.model.calls(event=event)) for event in ("began", "finished"))
+    whole = [prompt for prompt in finished if not prompt.startswith("denied")]
+    answered, recovered = sum(sent[each] == 1 for each in whole), sum(sent[each] > 1 for each in whole)
+    assert (answered, recovered, sent["denied 5"], finished["reset 6"]) == (2, 2, 1, 0)
+    out = fleet.root / "out"
+    page = visit(built(fleet.home, out).as_uri(), viewport=PHONE, color_scheme="dark")
+    cells = page.locator(".tallies tbody td")
+    expect(cells).to_have_text(
+        [str(answered), str(recovered), "1", "1", re.compile(r"\d"), re.compile(r"^\$0\.0"), "0", re.compile(r"\ds")]
+    )
+    assert faults(page) == []
+
+    item = page.get_by_role("listitem").filter(has_text="The kill switch is on")
+    subprocess.run(["bash", "-c", item.locator(".command").text_content()], env=fleet.environment, check=True)
+    built(fleet.home, out)
+    page.reload()
+    expect(item).to_have_count(0)
+
+    cells.nth(1).get_by_role("link").click()
+    for outcome, newest_first in (("recovered", ("hang once 4", "stall once 3")), ("lost", ("reset 6",))):
+        drawn = page.locator(f"section:has(#{outcome}) li[id^=call-]").all()
+        assert [each.locator(".attempt").count() for each in drawn] == [sent[prompt] for prompt in newest_first]
+    assert faults(page) == []
 
 
 def test_search_finds_lessons_and_incidents(visit, address):

@@ -52,6 +52,16 @@ def test_with_a_mistake_in_the_settings_no_daemon_is_ready_to_be_armed(fleet, fi
     assert in_order(text_of(fleet.root / "out/daemons/bot.html"), "It cannot be armed yet", "a mistake")
 
 
+def test_with_a_pager_that_is_known_to_fail_no_daemon_is_ready_to_be_armed(fleet):
+    fleet.save(notify=[{"command": f"test ! -e {fleet.root}/down"}])
+    assert fleet.add("bot").pid
+    fleet.run("tick")
+    (fleet.root / "down").touch()
+    assert fleet.run("report", "--page", check=False).returncode == 1
+    assert in_order(text_of(built(fleet.home, fleet.root / "out") / "daemons/bot.html"), "cannot be armed", "The pager")
+    assert fleet.run("arm", "bot", "--yes", check=False).returncode
+
+
 @pytest.mark.parametrize(
     ("damage", "said"),
     [

@@ -53,7 +53,7 @@ class Tally(NamedTuple):
         """Without the relay only a loss is ever known, and only in an incident."""
         if self.calls is not None:
             return self.calls.outcomes[outcome]
-        return (self.work(Fate.LOST) or None) if outcome is Outcome.LOST else None
+        return (self.work(Fate.LOST) or None) if outcome == Outcome.LOST else None
 
     def work(self, fate: Fate) -> int:
         """The calls, turns and messages with this fate in its incidents."""

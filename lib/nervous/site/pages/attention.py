@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nervous.common.text import count, listed, sentence
 from nervous.corpus.ledgers import lessons
+from nervous.operate import readiness
 from nervous.reflex.store import attention, status
 from nervous.reflex.store.attention import Need, Topic, Urgency
 from nervous.site.sources.home import CORPUS, Sources
@@ -63,7 +64,7 @@ def _needs(sources: Sources) -> list[Need]:
         return []
     if current.last_cycle is None and fleet:
         current = current._replace(daemons=status.unread(sources.store, fleet.rules.policies))
-    return sources.query(lambda store: attention.needs(store, current, fleet, sources.obstacles), [])
+    return sources.query(lambda store: attention.needs(store, current, fleet, readiness.obstacles), [])
 
 
 def _item(sources: Sources, need: Need) -> Item:

@@ -14,7 +14,6 @@ from nervous.reflex.core import describe, next_steps
 from nervous.reflex.core.policy import Mode, Policy, State
 from nervous.reflex.store import account, audit
 from nervous.reflex.store.account import Finding
-from nervous.reflex.store.attention import Obstacle
 from nervous.reflex.store.audit import Entry
 from nervous.reflex.store.database import Store
 from nervous.site.pages.calls import Relayed
@@ -86,12 +85,14 @@ def _history(sources: Sources, name: str, policy: Policy | None) -> dict[str, An
     }
 
 
-def _obstacles(sources: Sources, name: str) -> Sequence[Obstacle] | None:
+def _obstacles(sources: Sources, name: str) -> list[str] | None:
     """Why `nervous arm` would refuse. None if arming is not in question."""
     fleet, status = sources.fleet, sources.watched.get(name)
     if fleet is None or name not in fleet.daemons or (status and status.mode is not Mode.SHADOW):
         return None
-    return sources.query(lambda store: sources.obstacles(store, fleet, name), None)
+    return sources.query(
+        lambda store: [sources.tidy(each.text) for each in readiness.obstacles(store, fleet, name)], None
+    )
 
 
 def _model_calls(sources: Sources, name: str, policy: Policy) -> dict[str, Any]:

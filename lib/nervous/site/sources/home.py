@@ -14,14 +14,12 @@ from nervous.corpus import usage, verification
 from nervous.corpus.problems import AuditFailed
 from nervous.corpus.seal import repair
 from nervous.corpus.verification import Corpus
-from nervous.operate import readiness
 from nervous.operate.report import tally
 from nervous.operate.report.tally import Report
 from nervous.reflex.config import secrets, settings
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.rulebook import Rulebook
 from nervous.reflex.store import account, chain, status
-from nervous.reflex.store.attention import Obstacle
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.reflex.store.history import History, Segment
 from nervous.site.sources import Options, breaks, pod, sims
@@ -147,13 +145,6 @@ class Sources:
     def incidents_named_in(self, text: str) -> list[int]:
         """Those that a text mentions, as in "incident 12" or {"incident": 12}, and that exist."""
         return sorted({int(number) for number in _INCIDENT_MENTION.findall(text)} & self.index.ids)
-
-    def obstacles(self, store: Store, fleet: Fleet, name: str) -> list[Obstacle]:
-        """What `nervous arm` would refuse for. It reads the settings afresh, where we have the last good ones."""
-        mistakes = [
-            Obstacle(f"{part.title}. {self.damage[part]}") for part in (SETTINGS, RULEBOOK) if part in self.damage
-        ]
-        return [*mistakes, *readiness.obstacles(store, fleet, name)]
 
     def attempt(self, part: Part, read: Callable[[], T], otherwise: U) -> T | U:
         try:
