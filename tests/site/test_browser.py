@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 from nervous.common.home import Home
 from nervous.corpus.ledgers import lessons
 from nervous.reflex.core.policy import State
-from nervous.reflex.store import audit
+from nervous.reflex.store import audit, calls
 from nervous.reflex.store.database import Store
 from nervous.site.build.builder import build
 from nervous.site.sources import Options
@@ -106,6 +106,11 @@ def visit(browser):
     assert troubles == []
 
 
+def recorded(home):
+    with Store.read(home) as store:
+        return list(calls.read(store))
+
+
 def faults(page):
     page.add_script_tag(path=NODE_MODULES / "axe-core" / "axe.min.js")
     found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
@@ -136,7 +141,7 @@ def test_on_a_dark_phone_outcomes_agree_with_the_providers_log_and_commands_clea
     fleet.run("arm", "bot", "--yes")
     fleet.run("start", "bot")
     fleet.watch()
-    fleet.until(lambda: fleet.run("calls", "--json").stdout.count("\n") == len(prompts), "every call to end")
+    fleet.until(lambda: len(recorded(fleet.home)) == len(prompts), "every call to end")
     fleet.home.stop.touch()
 
     sent, finished = (Counter(each["id"] for each in fleet.model.calls(event=event)) for event in ("began", "finished"))

@@ -105,7 +105,9 @@ def test_two_losses_count_as_two_and_say_whose_here_and_on_the_site(home):
     assert figures("plain")[:4] == [None, None, None, 2]
     assert "incident 1 (from-alice.json). Lost (2 calls)" in ok("report")
     page = Document(built(home) / "index.html")
-    assert in_order(page.text, "but work was lost", "Lost 2", "Work lost, or not", "#1 plain", "2 lost", "from-alice.json")
+    assert in_order(
+        page.text, "but work was lost", "Lost 2", "Work lost, or not", "#1 plain", "2 lost", "from-alice.json"
+    )
     assert {"#lost", "daemons/plain.html#lost"} <= set(page.values("href")) and "loss" in page.values("class")
     assert broken_links(home.site) == []
 
