@@ -8,6 +8,7 @@ from contextlib import suppress
 # The numbers are the same on every architecture but Alpha and MIPS.
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _PIDFD_GETFD = 424, 434, 438
 _PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 36, 0x59616D61
+_DROP_MODES = (0x08, 0x02 | 0x01)  # FALLOC_FL_COLLAPSE_RANGE; PUNCH_HOLE and KEEP_SIZE
 _CAPABILITY_VERSION_3 = 0x20080522
 CAP_SYS_PTRACE = 19
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -38,6 +39,14 @@ def copy_socket(pid: int, descriptor: int, inode: int) -> int:
         os.close(copy)
         raise FileNotFoundError(errno.ENOENT, "the connection has been closed")
     return copy
+
+
+def drop_start(file: int, length: int) -> bool:
+    """Take a file's first blocks away, with no loss to a process that is appending. False if that cannot be done.
+
+    ext4 and XFS close the gap. Most other file systems can leave a hole, which takes no space and reads as NULs.
+    """
+    return any(_libc.fallocate(file, mode, ctypes.c_int64(0), ctypes.c_int64(length)) == 0 for mode in _DROP_MODES)
 
 
 def become_subreaper() -> None:

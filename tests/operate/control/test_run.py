@@ -12,6 +12,8 @@ import pytest
 import yaml
 
 from nervous.reflex.config import saved_env
+from nervous.reflex.config.relayed import without_relay
+from nervous.reflex.keeper import client
 from tests.support.fleet import alive
 
 REPORTER = """
@@ -56,7 +58,8 @@ def test_a_restart_from_a_bare_shell_gets_the_same_folder_environment_and_argume
     lines = fleet.until(lambda: (said := fleet.run("logs", "bot").stdout.splitlines())[1:] and said, "two starts")
     for seen in map(json.loads, lines):
         assert (seen["cwd"], seen["args"]) == (str(folder), arguments)
-        assert variables.items() <= seen["env"].items()
+        assert variables.items() <= without_relay(seen["env"]).items()
+        assert seen["env"]["OPENAI_BASE_URL"].startswith(f"http://127.0.0.1:{client.known_relay_port(fleet.home)}/")
 
 
 def test_a_running_supervisor_takes_it_up_in_shadow_with_no_page(fleet):
@@ -176,3 +179,29 @@ def test_the_new_commands_complete_daemon_names(fleet):
         fleet.environment |= {"_NERVOUS_COMPLETE": "bash_complete", "COMP_WORDS": f"nervous {command} su"}
         fleet.environment |= {"COMP_CWORD": "2"}
         assert fleet.run().stdout == "plain,support\n"
+
+
+def test_what_run_writes(fleet):
+    fleet.environment |= {"OPENAI_BASE_URL": f"{fleet.model.url}/v1"}
+    sleeper(fleet, "direct", ["--no-relay", "--rerun", "always"])
+    run(fleet, "relayed", "sleep", "998")
+    keys = [[entry.get(key) for key in ("relay", "rerun", "channels")] for entry in entries(fleet).values()]
+    assert keys == [[None, "always", "auto"], [True, "on-failure", "auto"]]
+
+
+def test_replace_keeps_the_settings_and_goes_back_if_the_new_command_fails(fleet):
+    first = sleeper(fleet, options=["--freeze-after", "3m"])
+    fleet.run("arm", "bot", "--yes")
+    before = fleet.home.fleet.read_text(), (fleet.home.root / "bot.env").read_text()
+    fleet.environment["RELEASE"] = "2"
+    failed = run(fleet, "bot", "sh", "-c", "echo no such table; exit 3", options=["--replace"], check=False)
+    assert failed.returncode and "no such table" in failed.stderr and "Back to the old command" in failed.stderr
+    assert (fleet.home.fleet.read_text(), (fleet.home.root / "bot.env").read_text()) == before
+    second = fleet.log("bot", "started")[-1]["pid"]
+    assert alive(second) and not alive(first) and "disarmed" not in fleet.kinds("bot")
+
+    done = json.loads(run(fleet, "bot", "sleep", "998", options=["--replace"]).stdout)
+    assert done["disarmed"] and alive(done["pid"]) and not alive(second)
+    assert entries(fleet)["bot"]["freeze_after"] == "3m" and entries(fleet)["bot"]["start"].endswith("sleep 998")
+    assert 'RELEASE="2"' in (fleet.home.root / "bot.env").read_text() and "added" in fleet.kinds("bot")
+    assert run(fleet, "other", "sleep", "1", options=["--replace"], check=False).returncode

@@ -8,9 +8,12 @@ import subprocess
 import psutil
 import pytest
 
+from nervous.reflex.actions.output import last_output
 from nervous.reflex.config.settings import load_fleet
+from nervous.reflex.core.reading import Exit
 from nervous.reflex.managers.base import Verb
-from nervous.reflex.managers.lookup import manager_of
+from nervous.reflex.managers.lookup import locator_for, manager_of
+from nervous.reflex.sensors.process.table import ProcessTable
 from tests.support.fleet import alive
 from tests.support.managers import Pm2, Supervisord
 from tests.support.steps import hang_and_recover, outlast_deadline, reason, untouched, watch_armed
@@ -143,3 +146,28 @@ def test_only_a_single_call_of_a_client_is_taken_apart(fleet, restart, stop):
     fleet.edit("bot", pidfile="pid", restart=restart)
     manager = manager_of(fleet.home, load_fleet(fleet.home).daemons["bot"])
     assert (manager and manager.command(Verb.STOP)) == stop
+
+
+@pytest.mark.parametrize("kind", [Pm2, Supervisord])
+def test_crashes_between_two_looks_are_counted_and_a_persons_restart_is_not(fleet, kind, monkeypatch):
+    with kind(fleet) as manager:
+        bot = fleet.add("bot", "greet", launch=False, start=None, **manager.entry("bot"))
+        manager.run(bot)
+        daemon = load_fleet(fleet.home).daemons["bot"]
+        locator = locator_for(fleet.home, daemon)
+
+        def look(starts):
+            wait_for(lambda: bot.starts[starts - 1 :] == [bot.pid])
+            return locator.locate(ProcessTable.scan())
+
+        assert look(1).instance
+        manager("restart", "bot")
+        assert look(2).restarts == 0
+        for starts in (3, 4):
+            os.kill(bot.pid, signal.SIGKILL)
+            wait_for(lambda: bot.starts[starts - 1 :] == [bot.pid])  # noqa: B023
+        located = look(4)
+        assert (located.restarts, located.exit) == (2, Exit(signal=9))
+        for name, value in fleet.environment.items():
+            monkeypatch.setenv(name, value)
+        wait_for(lambda: "hello from bot" in last_output(fleet.home, daemon))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from nervous.reflex.core.reading import Result, Work
 from tests.support.steps import hang_and_recover, reason, untouched, watch_armed
 from tests.support.systemd import Systemd
 from tests.support.tools import wait_for
@@ -104,3 +105,21 @@ def test_a_name_that_systemd_does_not_know_is_unknown_not_dead(fleet, host):
     fleet.run("tick")
     assert {daemon.memory.state for daemon in fleet.status().daemons} == {"UNKNOWN"}
     assert "no unit suport-bot" in reason(fleet, "typo") and "no main process" in reason(fleet, "spent")
+
+
+def test_systemds_own_restarts_are_counted_and_a_short_runs_status_is_read(fleet, host):
+    bot = service(fleet, "bot", settings="Restart=always\nRestartSec=0")
+    fleet.edit("nightly", unit="nightly", job=True)
+    host.add_unit("nightly.service", "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'exit 3'\n")
+
+    def tick_with(starts):
+        wait_for(lambda: bot.starts[starts - 1 :] == [bot.pid])
+        fleet.run("tick")
+        return fleet.daemon("bot").memory.reading.restarts, fleet.daemon("nightly").memory.reading.results
+
+    assert tick_with(1) == (0, ())
+    host.run("/bin/sh", "-c", f"kill -9 {bot.pid}")
+    host.systemctl("start", "nightly", check=False)
+    assert tick_with(2) == (1, (Result(Work.RUN, "exit status 3"),))
+    host.systemctl("restart", "bot")
+    assert tick_with(3) == (0, ())

@@ -8,6 +8,7 @@ from nervous.common.errors import NervousError
 from nervous.operate.add import fleet_file
 from nervous.operate.control import person, removing, starting
 from nervous.reflex.config import saved_env
+from nervous.reflex.core.reading import Presence
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor import run
@@ -30,14 +31,15 @@ def command(name: str, yes: bool, as_json: bool) -> None:
     fleet_file.without_entry(home, raw, name)  # refuse now what could not be done
     with Store.open(home) as store:
         person.require(home, fleet, store, "remove")
-        running = starting.locator_of(home, store, daemon).locate(ProcessTable.scan()).instance
+        located = starting.locator_of(home, store, daemon).locate(ProcessTable.scan())
+        running, is_down = located.instance, located.presence in (Presence.GONE, Presence.STOPPED)
         if not yes:
             if not sys.stdin.isatty():
                 raise NervousError(f"Removing {name} must be confirmed. Run this on a terminal, or give --yes.")
             saved = f", and delete {daemon.env_file}" if daemon.env_file and saved_env.is_ours(daemon.env_file) else ""
             left = f" It will go on running, as pid {running.pid}." if running else ""
             click.confirm(f"Remove {name} from fleet.yaml{saved}?{left}", abort=True, err=True)
-        deleted = removing.remove(home, store, daemon, person.name())
+        deleted = removing.remove(home, store, daemon, person.name(), is_down=is_down)
     run.wake(home)
     if as_json:
         print_json({"name": name, "removed": True, "deleted": list(map(str, deleted)), "pid": running and running.pid})

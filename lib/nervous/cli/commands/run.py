@@ -12,8 +12,8 @@ from nervous.common.home import Home
 from nervous.common.host import require_linux
 from nervous.operate.add import fleet_file
 from nervous.operate.add.coverage import coverage
-from nervous.operate.add.draft import Value
-from nervous.operate.control import person, running, supervising
+from nervous.operate.add.draft import Draft, Value
+from nervous.operate.control import person, replacing, running, supervising
 from nervous.operate.control.supervising import Means
 from nervous.reflex.actions import logs
 from nervous.reflex.core.policy import Rerun
@@ -27,6 +27,7 @@ _NONE = "none"
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.option("--name", required=True, help="Its name in fleet.yaml.")
+@click.option("--replace", is_flag=True, help="Give an existing daemon this command. It keeps its settings and record.")
 @click.option("--model", metavar="URL", multiple=True, help="Where its model calls go, if that is not found.")
 @click.option("--inbox", type=click.Path(file_okay=False), help="A folder with a file for each message.")
 @click.option("--transcript", metavar="GLOB", help="Its transcript, if that is not found.")
@@ -51,7 +52,14 @@ _NONE = "none"
 @json_option
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
 def command(
-    name: str, words: tuple[str, ...], supervisor: str | None, yes: bool, no_relay: bool, as_json: bool, **keys: Any
+    name: str,
+    words: tuple[str, ...],
+    supervisor: str | None,
+    yes: bool,
+    no_relay: bool,
+    replace: bool,
+    as_json: bool,
+    **keys: Any,
 ) -> None:
     """Start an agent in the background, and watch it in shadow mode.
 
@@ -61,13 +69,18 @@ def command(
     require_linux()
     home = Home.find()
     draft = running.draft_entry(home, name, words, _given(keys))
-    made = [] if home.fleet.exists() else make_home(home)
+    made = [] if home.fleet.exists() or replace else make_home(home)
     fleet = fleet_file.fleet_in(home, fleet_file.read(home))
     with Store.open(home) as store:
         person.require(home, fleet, store, "run")
+        if replace:
+            changes = {**_given(keys), **({"relay": None} if no_relay else {})}
+            _tell_replaced(home, replacing.replace(home, store, fleet, draft, changes, person.name()), as_json=as_json)
+            return
         if name in fleet.daemons:
             raise NervousError(
-                f"fleet.yaml already has a daemon `{name}`. Choose another --name, or run `nervous start {name}`."
+                f"fleet.yaml already has a daemon `{name}`. Choose another --name, run `nervous start {name}`, or add"
+                " --replace to give it this command."
             )
         if not no_relay:
             running.add_relay(home, draft, words)
@@ -78,14 +91,7 @@ def command(
         tell(f"Made a home in {home.root}.")
     covered = coverage(daemon, pid, draft)
     if not as_json:
-        say(f"Started {name}{f', as pid {pid}' if pid else ''}, and added it to {home.fleet}:\n")
-        say("".join(f"  {line}\n" for line in draft.lines()))
-        say(covered.text() + "\n")
-        say(
-            f"It is in shadow mode: a hang or a crash is recorded, and nothing is restarted until `nervous arm {name}`."
-        )
-        if not fleet.pagers:
-            say("No one is paged until you add a pager under `notify` in fleet.yaml.")
+        _tell_added(home, draft, pid, covered.text(), has_pagers=bool(fleet.pagers))
     try:
         if not supervising.is_cycling(home) and (means := _offer(name, supervisor, yes=yes, asks=not as_json)):
             for line in supervising.install(home, means):
@@ -98,6 +104,30 @@ def command(
             print_json(facts | {"log": str(logs.log_path(home, name)), "watched": supervising.is_cycling(home)})
     if not as_json:
         say(f"Next: `nervous logs {name} -f` for its output, and `nervous status`.")
+
+
+def _tell_added(home: Home, draft: Draft, pid: int | None, covered: str, *, has_pagers: bool) -> None:
+    name = draft.name
+    say(f"Started {name}{f', as pid {pid}' if pid else ''}, and added it to {home.fleet}:\n")
+    say("".join(f"  {line}\n" for line in draft.lines()))
+    say(covered + "\n")
+    say(f"It is in shadow mode: a hang or a crash is recorded, and nothing is restarted until `nervous arm {name}`.")
+    if not has_pagers:
+        say("No one is paged until you add a pager: `nervous notify add URL`.")
+
+
+def _tell_replaced(home: Home, done: replacing.Replaced, *, as_json: bool) -> None:
+    run.wake(home)
+    name = done.daemon.name
+    if as_json:
+        facts = {"name": name, "pid": done.pid, "start": done.daemon.start, "disarmed": done.disarmed}
+        print_json(facts | {"notes": done.notes, "log": str(logs.log_path(home, name))})
+        return
+    say(f"{name} now runs the new command{f', as pid {done.pid}' if done.pid else ''}.")
+    for note in done.notes:
+        say(note)
+    if done.disarmed:
+        say(f"It was armed for the old command, so it is in shadow again. Next: `nervous arm {name}`.")
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Value]:

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -20,6 +21,12 @@ _OPTIONS = (
         type=click.Path(dir_okay=False, path_type=Path),
         help="Also write Prometheus metrics to this file after each tick.",
     ),
+    click.option(
+        "--report",
+        type=click.DateTime(["%H:%M"]),
+        metavar="HH:MM",
+        help="Also send `nervous report` to the pagers each day, at this local time.",
+    ),
 )
 
 
@@ -39,13 +46,13 @@ def command() -> None:
 
 @command.command("cron")
 @_options
-def in_cron(install: bool, uninstall: bool, period: float, metrics: Path | None) -> None:
-    """One line in your crontab. The other lines are kept."""
+def in_cron(install: bool, uninstall: bool, period: float, metrics: Path | None, report: datetime | None) -> None:
+    """A line in your crontab, and one more for --report. The other lines are kept."""
     if uninstall:
         _uninstall(cron.uninstall, "your crontab", install)
         return
     home = reflex_home()
-    planned = job.plan(home, period, metrics)
+    planned = job.plan(home, period, metrics, report.time() if report else None)
     line, left_out = cron.line_for(planned)
     if left_out:
         warn(f"cron has no room for all of PATH, so these are left out: {', '.join(left_out)}")
@@ -61,13 +68,15 @@ def in_cron(install: bool, uninstall: bool, period: float, metrics: Path | None)
 @command.command("systemd")
 @_options
 @click.option("--watch", is_flag=True, help="Also keep `nervous watch` running. The ticks then only stand in for it.")
-def in_systemd(install: bool, uninstall: bool, period: float, metrics: Path | None, watch: bool) -> None:
+def in_systemd(
+    install: bool, uninstall: bool, period: float, metrics: Path | None, report: datetime | None, watch: bool
+) -> None:
     """Timers of your own systemd (systemctl --user)."""
     if uninstall:
         _uninstall(systemd.uninstall, str(systemd.folder()), install)
         return
     home = reflex_home()
-    planned = job.plan(home, period, metrics)
+    planned = job.plan(home, period, metrics, report.time() if report else None)
     units = systemd.units_for(planned, watch=watch)
     if not install:
         click.echo("\n".join(f"# {systemd.folder() / name}\n{text}" for name, text in units.items()), nl=False)
@@ -98,10 +107,16 @@ def _prepare(home: Home, planned: job.Job) -> None:
         has_pagers = supervising.write_deadman_pagers(home)
     except NervousError as error:
         raise NervousError(f"Nothing was installed. {error}") from error
+    if not has_pagers and planned.report_at is not None:
+        raise NervousError(
+            "Nothing was installed: there is no pager to send the report to. Run `nervous notify add URL`."
+        )
     if not has_pagers:
         warn("fleet.yaml has no `notify`, so no one will be told of a hang, or that cycles have stopped.")
 
 
 def _tell(planned: job.Job, place: str, *, changed: bool) -> None:
     what = f"a tick every {format_duration(planned.period_s)}, the dead-man check and a refresh"
+    if planned.report_at is not None:
+        what += f"; and a report each day at {planned.report_at:%H:%M}"
     say(f"{'Installed' if changed else 'Already installed'} in {place}: {what}.")

@@ -13,7 +13,8 @@ from nervous.common import commands
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.operate.control import starting
-from nervous.reflex.actions.logs import log_path
+from nervous.reflex.actions.logs import first_byte, log_path
+from nervous.reflex.actions.output import files_of
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.managers.base import Manager
 from nervous.reflex.managers.lookup import manager_of
@@ -45,7 +46,7 @@ def read(home: Home, fleet: Fleet, name: str, count: int, *, follow: bool) -> Li
         return _follow_screen(manager, count)
     if manager is not None:
         return _from_manager(manager, count, follow=follow)
-    others = [path for path in _output_files(root.pid) if path != log.resolve()] if root else []
+    others = [path for path in files_of(root.pid) if path != log.resolve()] if root else []
     if not others and not log.exists() and not (follow and daemon.start):
         why = "it does not write to a file that we can read" if root else "it is not running"
         raise NervousError(
@@ -53,13 +54,6 @@ def read(home: Home, fleet: Fleet, name: str, count: int, *, follow: bool) -> Li
             f" to {log}."
         )
     return _from_files(log, others, count, follow=follow)
-
-
-def _output_files(pid: int) -> list[Path]:
-    """The files to which a process's standard output and standard error are redirected."""
-    links = [f"/proc/{pid}/fd/{number}" for number in (1, 2)]
-    paths = [Path(os.path.realpath(link)) for link in links if os.path.isfile(link)]
-    return [path for path in dict.fromkeys(paths) if os.access(path, os.R_OK)]
 
 
 def _from_files(log: Path, others: Sequence[Path], count: int, *, follow: bool) -> Lines:
@@ -71,8 +65,18 @@ def _from_files(log: Path, others: Sequence[Path], count: int, *, follow: bool) 
             command = f"tail -n 0 -F {shlex.quote(str(log))} 2> /dev/null & {command}"
     else:
         files = list(others) or [path for path in (Path(f"{log}.1"), log) if path.exists()]
-        command = f"tail -q -n {count} {shlex.join(map(str, files))}" + f" | tail -n {count}" * (not others)
+        command = f"tail -q -n {count} {shlex.join(map(str, files))}"
+        if not others:
+            command = f"{{ {'; '.join(_tail_of(path, count) for path in files)}; }} | tail -n {count}"
     return _lines_of(command, "tail", log.parent.parent, os.environ)
+
+
+def _tail_of(path: Path, count: int) -> str:
+    """Past the hole that rotation may have left. With one line more, since a line may be split between two files."""
+    with path.open("rb") as file:
+        start = first_byte(file.fileno())
+    source = shlex.quote(str(path))
+    return f"tail -c +{start + 1} {source} | tail -n {count + 1}" if start else f"tail -n {count + 1} {source}"
 
 
 def _from_manager(manager: Manager, count: int, *, follow: bool) -> Lines:
@@ -110,7 +114,8 @@ def _lines_of(command: str, program: str, folder: Path, environment: Mapping[str
         assert child.stdout is not None
         try:
             while line := child.stdout.readline(_LINE_LIMIT_BYTES):
-                yield line.decode(errors="replace").rstrip("\r\n")
+                if text := line.lstrip(b"\0"):
+                    yield text.decode(errors="replace").rstrip("\r\n")
             status = child.wait()
         finally:
             with suppress(OSError):

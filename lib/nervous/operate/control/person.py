@@ -9,7 +9,7 @@ from nervous.common.host import ancestors
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.keeper import family
-from nervous.reflex.sensors.daemon import DaemonSensor
+from nervous.reflex.readings.daemon import DaemonSensor
 from nervous.reflex.sensors.process.launches import DAEMON_VARIABLE
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.store import checkpoint

@@ -3,19 +3,21 @@
 from pathlib import Path
 
 from nervous.common.home import Home
+from nervous.common.host import is_running
 from nervous.operate.add import fleet_file
-from nervous.reflex.actions import launch
+from nervous.reflex.actions import launch, relay
 from nervous.reflex.config import saved_env
 from nervous.reflex.config.daemon import Daemon
+from nervous.reflex.keeper import records
 from nervous.reflex.store import audit, controls
 from nervous.reflex.store.database import Store
 
-# What we knew of its process. The launch record stays, since it is how `run` knows that an old copy is still up.
+# What we knew of its process. `suspects` and `exit` are release 2's.
 _RUN_FILES = ("process", "suspects", "pane", "exit", "work")
 
 
-def remove(home: Home, store: Store, daemon: Daemon, by: str) -> list[Path]:
-    """Returns the saved environment, if one was deleted."""
+def remove(home: Home, store: Store, daemon: Daemon, by: str, *, is_down: bool) -> list[Path]:
+    """Returns the saved environment, if one was deleted. A daemon that still runs keeps its relay routes."""
     name = daemon.name
     saved = [daemon.env_file] if daemon.env_file and saved_env.is_ours(daemon.env_file) else []
     with launch.launch_lock(home, name):  # a restart that is under way still needs the environment
@@ -23,6 +25,8 @@ def remove(home: Home, store: Store, daemon: Daemon, by: str) -> list[Path]:
             controls.disarm(store, name, f"by {by}, who removed it")
         fleet_file.remove(home, name)
         clear_away(home, store, name)
+        if is_down:
+            relay.forget(home, name)
         deleted = [path for path in saved if not path.exists()]
         audit.append(store, "removed", name, data={"by": by, "deleted": [str(path) for path in deleted]})
     return deleted
@@ -33,6 +37,11 @@ def clear_away(home: Home, store: Store, name: str) -> None:
     saved_env.delete_unused(home, fleet_file.fleet_in(home, fleet_file.read(home)), wait=True)
     for kind in _RUN_FILES:
         (home.run / f"{name}.{kind}").unlink(missing_ok=True)
+    last = records.last_launch(home, name)
+    if last and is_running(*last.current):  # the record is how `run` knows that an old copy is still up
+        records.change(home, name, lambda it: it._replace(wanted=False))
+    else:
+        records.launch_path(home, name).unlink(missing_ok=True)
     with store.transaction():
         controls.forget(store, name)
         store.execute("DELETE FROM sensors WHERE daemon = ?", (name,))

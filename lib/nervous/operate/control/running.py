@@ -17,7 +17,7 @@ from nervous.operate.add import drafting, fleet_file
 from nervous.operate.add.draft import Draft, Value
 from nervous.operate.add.model import add_model
 from nervous.operate.control import removing, starting
-from nervous.reflex.actions import logs, relay, terminate
+from nervous.reflex.actions import relay, terminate
 from nervous.reflex.actions.gate import Closed, Gate
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.config.env_file import kept_variables
@@ -35,7 +35,7 @@ from nervous.reflex.store.order_locks import Order
 
 # A command that ends this soon was mistyped or lacks something, and is not worth an entry.
 SETTLE_S = 1.0
-_SHOWN_LINES, _SHOWN_BYTES = 10, 8192
+SECRET_ARGUMENT = "SECRET_ARGUMENT_"
 
 
 def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str, Value]) -> Draft:
@@ -82,9 +82,10 @@ def run(home: Home, store: Store, draft: Draft, by: str, *, finds_model: bool) -
         try:
             fleet_file.add(home, draft)
             try:
-                pid = _start(home, store, daemon, by, f"{name} was not added")
+                pid = start_and_settle(home, store, daemon, by, f"{name} was not added")
             except NervousError:
                 fleet_file.remove(home, name)
+                relay.forget(home, name)
                 removing.clear_away(home, store, name)
                 raise
             if finds_model and pid and (found := find(pid)).urls and found.urls != draft.keys.get("model"):
@@ -96,9 +97,9 @@ def run(home: Home, store: Store, draft: Draft, by: str, *, finds_model: bool) -
     return daemon, pid
 
 
-def _start(home: Home, store: Store, daemon: Daemon, by: str, consequence: str) -> int | None:
-    path = logs.log_path(home, daemon.name)
-    earlier_bytes = path.stat().st_size if path.exists() else 0
+def start_and_settle(home: Home, store: Store, daemon: Daemon, by: str, consequence: str) -> int | None:
+    """Its pid, or None while it has yet to write its pidfile. If it does not stay up, nothing of it is left running."""
+    logged_bytes = starting.logged_bytes(home, daemon.name)
     locator = starting.locator_of(home, store, daemon)
     if running := starting.launch_if_down(home, daemon, locator):
         raise NervousError(f"Its pidfile names pid {running.pid}, which is running. Use `nervous add` to watch that.")
@@ -107,21 +108,13 @@ def _start(home: Home, store: Store, daemon: Daemon, by: str, consequence: str) 
     if located.instance is not None:
         return located.instance.pid
     if located.presence is Presence.UNSURE and daemon.found_by is FoundBy.PIDFILE:
-        return None  # it is running, and has yet to write its pidfile
+        return None
     _end_leftovers(home, daemon)
-    how, said = f" (it {exited(located.exit)})" if located.exit else "", []
-    with suppress(OSError), path.open("rb") as file:
-        file.seek(max(earlier_bytes, path.stat().st_size - _SHOWN_BYTES))
-        said = file.read(_SHOWN_BYTES).decode(errors="replace").splitlines()[-_SHOWN_LINES:]
+    how = f" (it {exited(located.exit)})" if located.exit else ""
     raise NervousError(
-        "\n".join(
-            [
-                f"The command ended at once{how}, so {consequence}." + " Its last output:" * bool(said),
-                *(f"  {one_line(line, 500)}" for line in said),
-                "It must stay in the foreground and need no terminal. If it puts itself in the background, give"
-                " --pidfile. If it needs a terminal, start it in tmux and use `nervous add`.",
-            ]
-        )
+        f"The command ended at once{how}, so {consequence}.{starting.output_since(home, daemon.name, logged_bytes)}\n"
+        "It must stay in the foreground and need no terminal. If it puts itself in the background, give --pidfile."
+        " If it needs a terminal, start it in tmux and use `nervous add`."
     )
 
 
@@ -147,6 +140,6 @@ def _start_command(draft: Draft, words: Sequence[str]) -> str:
         if redact.redact_command([flag, word], secrets) == f"{redact.redact_command([flag], secrets)} {word}":
             quoted.append(shlex.quote(word))
         else:
-            draft.variables[f"SECRET_ARGUMENT_{place}"] = word
-            quoted.append(f'"$SECRET_ARGUMENT_{place}"')
+            draft.variables[f"{SECRET_ARGUMENT}{place}"] = word
+            quoted.append(f'"${SECRET_ARGUMENT}{place}"')
     return " ".join(quoted)

@@ -1,4 +1,4 @@
-"""Our line in the user's crontab, found by its trailing comment. Every other line is kept byte for byte."""
+"""Our lines in the user's crontab, found by their trailing comment. Every other line is kept byte for byte."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _SYSTEM_FOLDERS = frozenset({"/usr/local/bin", "/usr/bin", "/bin"})
 
 
 def line_for(job: Job) -> tuple[str, list[str]]:
-    """Returns the crontab line, and the folders of PATH that had to be left out to fit cron's length limit."""
+    """Returns the crontab's lines, and the folders of PATH that had to be left out to fit cron's length limit."""
     minutes, rest = divmod(job.period_s, 60)
     if rest or 60 % minutes:
         raise NervousError(
@@ -29,22 +29,25 @@ def line_for(job: Job) -> tuple[str, list[str]]:
         )
     folders = job.environment["PATH"].split(os.pathsep)
     left_out: list[str] = []
-    while len((command := _command(job, folders)).encode()) > COMMAND_LIMIT_BYTES:
+    while len((command := _command(job, folders, job.arguments())).encode()) > COMMAND_LIMIT_BYTES:
         spare = [folder for folder in folders if folder not in _SYSTEM_FOLDERS]
         if not spare:
             raise NervousError("These paths are too long for a crontab line. Use `nervous schedule systemd`.")
         folders.remove(spare[-1])
         left_out.insert(0, spare[-1])
-    return f"{ {1: '*', 60: '0'}.get(minutes, f'*/{minutes}') } * * * * {command}", left_out
+    text = f"{ {1: '*', 60: '0'}.get(minutes, f'*/{minutes}') } * * * * {command}"
+    if job.report_at is not None:
+        text += f"\n{job.report_at.minute} {job.report_at.hour} * * * {_command(job, folders, ['report'])}"
+    return text, left_out
 
 
-def install(name: str, line: str) -> bool:
-    """Add or update our line. Returns whether the crontab changed."""
+def install(name: str, text: str) -> bool:
+    """Add or update our lines. Returns whether the crontab changed."""
     with _crontab_lock():
         old = lines()
         place = next((index for index, each in enumerate(old) if _is_ours(each, name)), len(old))
         others = [each for each in old if not _is_ours(each, name)]
-        return _write(old, [*others[:place], line.encode(), *others[place:]])
+        return _write(old, [*others[:place], *text.encode().split(b"\n"), *others[place:]])
 
 
 def uninstall(name: str) -> bool:
@@ -70,7 +73,7 @@ def is_usable() -> bool:
 
 def installed(name: str) -> Installed | None:
     for line in lines() if shutil.which("crontab") else []:
-        if _is_ours(line, name) and not line.lstrip().startswith(b"#"):
+        if _is_ours(line, name) and not line.lstrip().startswith(b"#") and b" --period " in line:
             with suppress(ValueError):  # someone has edited its quotes away
                 found = installed_from("cron", shlex.split(os.fsdecode(line)))
                 if found is not None and not _is_cron_running():
@@ -80,10 +83,10 @@ def installed(name: str) -> Installed | None:
     return None
 
 
-def _command(job: Job, folders: list[str]) -> str:
+def _command(job: Job, folders: list[str], arguments: list[str]) -> str:
     variables = [f"{name}={value}" for name, value in {**job.environment, "PATH": os.pathsep.join(folders)}.items()]
     # With env, it runs under any SHELL that the crontab sets.
-    words = ["exec", "/usr/bin/env", *variables, "bash", str(job.script), *job.arguments()]
+    words = ["exec", "/usr/bin/env", *variables, "bash", str(job.script), *arguments]
     return f"{' '.join(map(_quote, words))} # {job.name}: managed by nervous schedule"
 
 

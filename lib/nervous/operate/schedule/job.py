@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from datetime import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Job(NamedTuple):
     period_s: int
     metrics: Path | None
     environment: Mapping[str, str]
+    report_at: time | None = None  # each day, in local time
 
     def arguments(self) -> list[str]:
         return ["--period", str(self.period_s), *(["--metrics", str(self.metrics)] if self.metrics else [])]
@@ -48,7 +50,7 @@ def name_of(home: Home) -> str:
     return f"nervous-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"
 
 
-def plan(home: Home, period_s: float, metrics: Path | None) -> Job:
+def plan(home: Home, period_s: float, metrics: Path | None, report_at: time | None = None) -> Job:
     if period_s != int(period_s) or not 1 <= period_s <= 3600:
         raise NervousError("--period must be a whole number of seconds, from 1s to 1h. For less, use `nervous watch`.")
     script = commands.find_program(SCRIPT)
@@ -59,7 +61,8 @@ def plan(home: Home, period_s: float, metrics: Path | None) -> Job:
         if value := os.environ.get(name):
             is_path = name in _CARRIED_PATHS and (name != "NERVOUS_PY_SPY" or "/" in value)
             environment[name] = os.path.abspath(os.path.expanduser(value)) if is_path else value
-    job = Job(name_of(home), Path(script).absolute(), int(period_s), metrics and metrics.absolute(), environment)
+    metrics = metrics and metrics.absolute()
+    job = Job(name_of(home), Path(script).absolute(), int(period_s), metrics, environment, report_at)
     for value in (str(job.script), *job.arguments(), *environment.values()):
         if _CONTROL.search(value):
             raise NervousError(

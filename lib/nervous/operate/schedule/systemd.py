@@ -51,6 +51,18 @@ AccuracySec=100ms
 [Install]
 WantedBy=timers.target
 """
+_DAILY_TIMER = """{header}
+[Unit]
+Description=nervous: {purpose}, at {at:%H:%M}
+
+[Timer]
+OnCalendar=*-*-* {at:%H:%M}
+# If the machine was off at that time, it is sent once the machine is up.
+Persistent=true
+
+[Install]
+WantedBy=timers.target
+"""
 _WATCH_SERVICE = """{header}
 [Unit]
 Description=nervous: the supervisor
@@ -81,6 +93,11 @@ def units_for(job: Job, *, watch: bool) -> dict[str, str]:
         facts = {"header": _HEADER, "purpose": purpose, "environment": environment, "command": command}
         units[f"{job.name}-{part}.service"] = _TIMED_SERVICE.format(**facts, timeout_s=RUN_LIMIT_S + job.period_s)
         units[f"{job.name}-{part}.timer"] = _TIMER.format(**facts, period_s=periods_s[part])
+    if job.report_at is not None:
+        command = _command("bash", str(job.script), "report")
+        facts = {"header": _HEADER, "purpose": "the daily report", "environment": environment, "command": command}
+        units[f"{job.name}-report.service"] = _TIMED_SERVICE.format(**facts, timeout_s=RUN_LIMIT_S)
+        units[f"{job.name}-report.timer"] = _DAILY_TIMER.format(**facts, at=job.report_at)
     if watch:
         command = _command("bash", str(job.script), "watch")
         units[f"{job.name}-watch.service"] = _WATCH_SERVICE.format(
@@ -169,8 +186,8 @@ def _command(*words: str) -> str:
 
 
 def _present(name: str) -> list[str]:
-    ours = [f"{name}-{part}.{kind}" for part in _PARTS for kind in ("timer", "service")] + [f"{name}-watch.service"]
-    return [unit for unit in ours if (folder() / unit).exists()]
+    timed = [f"{name}-{part}.{kind}" for part in (*_PARTS, "report") for kind in ("timer", "service")]
+    return [unit for unit in (*timed, f"{name}-watch.service") if (folder() / unit).exists()]
 
 
 def _timers_and_watch(units: list[str]) -> list[str]:

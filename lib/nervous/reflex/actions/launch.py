@@ -229,7 +229,3 @@ def run_manager(home: Home, daemon: Daemon, gate: Gate, locator: Locator, verb: 
         raise NervousError(f"{what} did not finish within {format_duration(timeout_s)}: {see}") from None
     if status:
         raise NervousError(f"{what} exited with status {status}: {see}")
-
-
-def reap() -> None:
-    """Nothing that we launch is our child any more."""

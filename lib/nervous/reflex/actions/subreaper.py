@@ -101,7 +101,7 @@ class Reaper:
             now = now._replace(shut_down=self.shut_down)
             if not is_the_daemon:
                 return now.with_orphan(pid or 0, code)
-            return now._replace(successor=heir) if heir else now.ended(code)
+            return now._replace(successor=heir, handed_over_with=code) if heir else now.ended(code)
 
         records.change(self.home, self.name, noted)
         if is_the_daemon:

@@ -31,6 +31,7 @@ class Launch(NamedTuple):
     subreaper: Instance | None = None  # None in a tmux pane, and from release 2
     runs: Sequence[Any] = ()  # the invocations by which a successor is recognised
     successor: Instance | None = None  # the latest
+    handed_over_with: int = 0  # the exit code of the process before it
     code: int | None = None  # of the last of that line, once it has ended
     ended_ticks: int = 0
     orphan_codes: Mapping[str, int] = {}  # by pid: a daemon that `start` put in the background is one of them

@@ -91,7 +91,7 @@ class Keeper:
         pid, uid = wire.peer(connection)
         if uid != os.geteuid():
             raise Refused("only the home's owner may give it an order")
-        if verb in ("hello", "relay"):
+        if verb in ("ping", "hello", "relay"):
             return
         # One that has exited since it connected has no ancestors left to check.
         if any(each.is_of(self.home) for each in family.above(pid)) or not os.path.exists(f"/proc/{pid}"):
@@ -189,6 +189,7 @@ class Keeper:
 
 
 _ORDERS: dict[str, Callable[[Keeper, Order, Sequence[int]], Order]] = {
+    "ping": lambda *_: {"pid": os.getpid()},
     "hello": Keeper.hello,
     "relay": Keeper.keep_relay,
     "start": Keeper.start,

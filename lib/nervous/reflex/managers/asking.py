@@ -9,7 +9,7 @@ from nervous.common import threads
 from nervous.common.home import Home
 from nervous.common.host import age_s, read_stat
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.core.reading import Instance, Presence, Result, Work
 from nervous.reflex.sensors.errors import NotYet, SensorError
 from nervous.reflex.sensors.process.locator import Located, Locator, gone, unsure
 from nervous.reflex.sensors.process.table import ProcessTable
@@ -114,6 +114,35 @@ class AskingLocator(Locator):
         young = answer.instance is not None and age_s(answer.instance.start_ticks) < SETTLING_S
         self._lasting = answer.presence is not Presence.UNSURE and not young
         return answer
+
+
+class CountingLocator(AskingLocator):
+    """For a manager that counts its own restarts, and keeps how the last run ended. `ask` passes both to `note`."""
+
+    def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
+        super().__init__(home, daemon, saved)
+        kept = saved if saved and not self.rebooted else {}
+        self._said: tuple[int, str, str] | None = None  # the arguments of `note`
+        self._told: tuple[int, str] | None = kept.get("told")  # the first two, as of the last reading
+
+    def save(self) -> dict[str, Any]:
+        return super().save() | {"told": self._told}
+
+    def note(self, restarts: int, run: str, failure: str) -> None:
+        """`run` differs for each run that has ended, and is empty while one is under way."""
+        self._said = restarts, run, failure
+
+    def locate(self, table: ProcessTable) -> Located:
+        located = super().locate(table)
+        if self._said is None:
+            return located
+        count, run, failure = self._said
+        # At the first look, a run that succeeded may be long past, and so says nothing.
+        told_count, told_run = self._told or (count, "" if failure else run)
+        self._told = count, run or told_run
+        results = (Result(Work.RUN, failure),) if self.daemon.job and run not in ("", told_run) else ()
+        # A person's restart sets the count back to 0.
+        return located._replace(restarts=count - told_count if count >= told_count else count, results=results)
 
 
 def running(pid: int, manager: str) -> Located:

@@ -70,6 +70,14 @@ class Manager:
         """The command that prints the last lines of the daemon's output, and with `follow` goes on printing."""
         raise NotImplementedError
 
+    def run(self, command: str, timeout_s: float) -> commands.Result:
+        # On standard input, since `ps` would show the secrets of an `env_file` on a command line.
+        variables = shell.own_variables(self.home, self.daemon)
+        del variables[launches.DAEMON_VARIABLE]
+        script = os.fsencode("\n".join([*shell.exports(variables), f"{{ {command}\n}} < /dev/null"]))
+        folder = self.daemon.cwd or self.daemon.folder
+        return commands.run(["/bin/sh"], timeout_s, cwd=folder, given=script, limit_bytes=ASK_BYTES)
+
     def environment(self) -> dict[str, str]:
         return shell.manager_environment(self.home, self.daemon)
 
@@ -86,12 +94,7 @@ class Supervising(Manager):
 
     def _ask(self, *arguments: str) -> commands.Result:
         """Raises SensorError if the manager does not answer in time."""
-        # On standard input, since `ps` would show the secrets of an `env_file` on a command line.
-        variables = shell.own_variables(self.home, self.daemon)
-        del variables[launches.DAEMON_VARIABLE]
-        script = "\n".join([*shell.exports(variables), f"{self._call(*arguments)} < /dev/null"])
-        folder = self.daemon.cwd or self.daemon.folder
-        result = commands.run(["/bin/sh"], ASK_TIMEOUT_S, cwd=folder, given=os.fsencode(script), limit_bytes=ASK_BYTES)
+        result = self.run(self._call(*arguments), ASK_TIMEOUT_S)
         if result.failure and result.status not in range(256):
             raise SensorError(f"{self.name} {result.failure}")
         return result

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from nervous.common.home import Home
 from nervous.common.host import Stat, read_proc, started_at
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.core.reading import Instance, Presence
+from nervous.reflex.core.reading import Exit, Instance, Presence
 from nervous.reflex.managers import query
-from nervous.reflex.managers.asking import AskingLocator, running
+from nervous.reflex.managers.asking import CountingLocator, running
 from nervous.reflex.managers.base import Manager, Recognised
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.process.locator import Located, gone, unsure
@@ -40,6 +40,7 @@ class Container(NamedTuple):
     out_of_memory: bool
     started_at: float | None
     restart_policy: str
+    restarts: int  # those that docker made by itself
 
 
 def inspect(target: str) -> Container | None:
@@ -68,6 +69,7 @@ def parse(output: bytes) -> Container:
             bool(state.get("OOMKilled")),
             datetime.fromisoformat(state["StartedAt"]).timestamp() if "StartedAt" in state else None,
             ((shown.get("HostConfig") or {}).get("RestartPolicy") or {}).get("Name") or "no",
+            int(shown.get("RestartCount", 0)),
         )
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
         raise SensorError("docker inspect did not print a container's state") from None
@@ -96,7 +98,7 @@ def container_of(pid: int) -> str | None:
     return found[-1] if found else None
 
 
-class ContainerLocator(AskingLocator):
+class ContainerLocator(CountingLocator):
     """Finds the first process of a container."""
 
     def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
@@ -118,6 +120,9 @@ class ContainerLocator(AskingLocator):
             if self.known is None and not self.daemon.job:
                 return unsure(f"docker has no container {name}")
             return Located(Presence.STOPPED, None, f"the container {name} has been removed")
+        exit = Exit(status=container.exit_code)
+        run = str(container.started_at) if container.status in ("exited", "dead") else ""
+        self.note(container.restarts, run, f"exit status {exit.status}" if exit.status else "")
         if container.status == "running":
             located = running(container.pid, "docker")
             if located.instance is not None and not _is_its_process(container, located.instance):
@@ -126,14 +131,14 @@ class ContainerLocator(AskingLocator):
         if container.status == "created":
             return Located(Presence.STOPPED, None, f"the container {name} has never been started")
         if container.status == "restarting":
-            return gone(f"docker is itself restarting the container {name}")
+            return gone(f"docker is itself restarting the container {name}", exit)
         if container.status not in ("exited", "dead"):
             return unsure(f"the container {name} is {container.status}")
         if self._was_stopped(container):
             return Located(Presence.STOPPED, None, f"the container {name} was stopped (status {container.exit_code})")
         if container.out_of_memory and container.exit_code == _KILLED:
-            return gone(f"the container {name} ran out of memory")
-        return gone(f"the container {name} exited with status {container.exit_code}")
+            return gone(f"the container {name} ran out of memory", exit)
+        return gone(f"the container {name} exited with status {container.exit_code}", exit)
 
     def _was_stopped(self, container: Container) -> bool:
         # OOMKilled stays set after the kernel has killed any child, so it does not say how the container ended.

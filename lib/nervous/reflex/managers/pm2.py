@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nervous.common.host import Stat, environment_of, read_stat
+from nervous.reflex.managers import deaths
 from nervous.reflex.managers.base import Recognised, Supervising, find_client
 from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.table import ProcessTable
@@ -92,6 +93,15 @@ def recognise(chain: Sequence[Stat]) -> Recognised | None:
     restart = shlex.join([client, "restart", app["pm_id"] if has_namesakes else name])
     found.keys["restart"] = f'PATH={shlex.quote(node)}:"$PATH" PM2_HOME={shlex.quote(folder)} {restart}'
     return found
+
+
+def death_log(process: Stat) -> deaths.DeathLog | None:
+    """`process` may be a child of pm2's."""
+    app = _settings(process.pid)
+    is_its_app = programs.name_of(programs.arguments(process.parent)).lower() == "pm2"
+    if is_its_app and app.keys() >= {"PM2_HOME", "name", "pm_id"}:
+        return deaths.of_pm2(app["PM2_HOME"], app["name"], app["pm_id"])
+    return None
 
 
 def _settings(pid: int) -> dict[str, str]:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from nervous.common.host import Stat, cwd_of, environment_of
+from nervous.reflex.managers import deaths
 from nervous.reflex.managers.base import Recognised, Supervising, find_client
 from nervous.reflex.sensors.process import programs
 
@@ -50,6 +51,13 @@ def recognise(chain: Sequence[Stat]) -> Recognised | None:
     options = ["-c", file] if file else ["-s", url] if url and "@" not in url else []
     restart = shlex.join([client, *options, "restart", name if group == name else f"{group}:{name}"])
     return Recognised(Supervisord.name, name, {"restart": restart}, [])
+
+
+def death_log(process: Stat) -> deaths.DeathLog | None:
+    """`process` may be a child of supervisord's."""
+    name = environment_of(process.pid).get("SUPERVISOR_PROCESS_NAME")
+    is_its_program = name and programs.name_of(programs.arguments(process.parent)) == "supervisord"
+    return deaths.of_supervisord(process.parent, name) if name and is_its_program else None
 
 
 def _configuration(pid: int, title: Sequence[str]) -> str | None:

@@ -10,9 +10,10 @@ from nervous.common.home import Home
 from nervous.common.host import Stat, is_running, read_proc
 from nervous.common.times import format_duration
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.core.reading import Presence
+from nervous.reflex.core.reading import Exit, Presence
+from nervous.reflex.core.signals.words import exited
 from nervous.reflex.managers import query
-from nervous.reflex.managers.asking import AskingLocator, running
+from nervous.reflex.managers.asking import CountingLocator, running
 from nervous.reflex.managers.base import Manager, Recognised, Verb
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.process.locator import Located, gone, unsure
@@ -20,6 +21,7 @@ from nervous.reflex.sensors.process.locator import Located, gone, unsure
 SCOPES = ("user", "system")
 _TIMES = ("ExecMainStart", "ActiveExit", "ExecMainExit")
 _PROPERTIES = ("Id", "LoadState", "ActiveState", "SubState", "Result", "MainPID", "Job", "Type")
+_OUTCOME = ("NRestarts", "ExecMainCode", "ExecMainStatus")
 _SPANS = ("RestartUSec", "TimeoutStopUSec")
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -37,6 +39,9 @@ class Unit(NamedTuple):
     stop_within_s: float
     oneshot: bool
     told_to_stop: bool
+    restarts: int  # those that systemd made by itself
+    exit: Exit | None  # of its main process, while there is none
+    exited_at: int
 
 
 def systemctl(scope: str) -> list[str]:
@@ -49,7 +54,7 @@ def systemctl(scope: str) -> list[str]:
 def find(target: str) -> list[Unit]:
     """The units that `[user/|system/]NAME` may mean. A manager that is not running has none."""
     scope, _, name = target.rpartition("/")
-    wanted = ",".join([*_PROPERTIES, *_SPANS, *(f"{time}TimestampMonotonic" for time in _TIMES)])
+    wanted = ",".join([*_PROPERTIES, *_OUTCOME, *_SPANS, *(f"{time}TimestampMonotonic" for time in _TIMES)])
     units, refusals = [], []
     for each in [scope] if scope else SCOPES:
         result = query.ask(f"systemctl --{each}", systemctl(each), ["show", f"--property={wanted}", "--", name])
@@ -66,7 +71,7 @@ def parse(scope: str, shown: str) -> Unit:
     field = dict(line.partition("=")[::2] for line in shown.splitlines())
     if "ActiveState" not in field:
         raise SensorError("systemctl did not give the unit's state")
-    started, left_active, exited = (int(field.get(f"{time}TimestampMonotonic") or 0) for time in _TIMES)
+    started, left_active, exited_at = (int(field.get(f"{time}TimestampMonotonic") or 0) for time in _TIMES)
     restart_after_s, stop_within_s = (_seconds(field.get(span, "")) for span in _SPANS)
     return Unit(
         scope,
@@ -81,8 +86,18 @@ def parse(scope: str, shown: str) -> Unit:
         stop_within_s,
         field.get("Type") == "oneshot",
         # A stop leaves `active` first and ends the process second. A crash is the other way round.
-        0 < started <= left_active < exited and field.get("Result") not in ("watchdog", "oom-kill"),
+        0 < started <= left_active < exited_at and field.get("Result") not in ("watchdog", "oom-kill"),
+        int(field.get("NRestarts") or 0),
+        _exit(int(field.get("ExecMainCode") or 0), int(field.get("ExecMainStatus") or 0)),
+        exited_at,
     )
+
+
+def _exit(code: int, status: int) -> Exit | None:
+    """`code` is waitid's."""
+    if not code:
+        return None
+    return Exit(status=status) if code == os.CLD_EXITED else Exit(signal=status)
 
 
 def _seconds(span: str) -> float:
@@ -91,7 +106,7 @@ def _seconds(span: str) -> float:
     return sum(float(number) * _SECONDS.get(unit, _SECONDS["w"]) for number, unit in parts)
 
 
-class UnitLocator(AskingLocator):
+class UnitLocator(CountingLocator):
     """Finds the main process of a unit, the user's or the system's."""
 
     def __init__(self, home: Home, daemon: Daemon, saved: Any = None) -> None:
@@ -118,6 +133,7 @@ class UnitLocator(AskingLocator):
         if units:
             self.scope, self.stop_within_s = units[0].scope, units[0].stop_within_s
             located = self._judge(units[0])
+            self._note_outcome(units[0])
         elif self.known is None:
             return unsure(f"systemd has no unit {self.name}")
         else:
@@ -125,6 +141,13 @@ class UnitLocator(AskingLocator):
         if located.presence in (Presence.GONE, Presence.STOPPED) and self.known and is_running(*self.known):
             return unsure(f"{located.note}, but pid {self.known.pid} still runs")
         return located
+
+    def _note_outcome(self, unit: Unit) -> None:
+        is_over = unit.exited_at and not unit.pid and unit.state in ("inactive", "failed", "active")
+        failure = "" if unit.result == "success" else f"systemd's result `{unit.result}`"
+        if unit.exit and unit.exit != Exit(status=0) and unit.result in ("exit-code", "signal", "core-dump"):
+            failure = f"exit status {unit.exit.status}" if unit.exit.status else f"signal {unit.exit.signal}"
+        self.note(unit.restarts, str(unit.exited_at) if is_over else "", failure)
 
     def _judge(self, unit: Unit) -> Located:
         if unit.state == "deactivating":
@@ -135,13 +158,14 @@ class UnitLocator(AskingLocator):
             note = f"systemd will itself start {unit.name} again, {format_duration(unit.restart_after_s)} after it died"
             # DEAD for longer than the manager's grace would have us cut systemd's own wait short.
             in_time = unit.restart_after_s < self.daemon.policy.thresholds.manager_grace_s
-            return gone(note) if in_time or self.daemon.job else unsure(note)
+            return gone(note, unit.exit) if in_time or self.daemon.job else unsure(note)
         if unit.state == "activating" or unit.has_job:
             return unsure(f"systemd is starting {unit.name}")
         if unit.state == "inactive" or (unit.state == "failed" and unit.told_to_stop):
             return Located(Presence.STOPPED, None, f"{unit.name} was stopped")
         if unit.state == "failed" or (self.daemon.job and unit.substate == "exited"):
-            return gone(f"{unit.name} has {unit.substate} ({unit.result})")
+            how = f": it {exited(unit.exit)}" if unit.exit else ""
+            return gone(f"{unit.name} has {unit.substate} ({unit.result}){how}", unit.exit)
         return unsure(
             f"{unit.name} is {unit.state} ({unit.substate}) with no main process: use `pidfile` or `match`,"
             " and `restart`"

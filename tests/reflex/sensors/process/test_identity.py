@@ -124,6 +124,9 @@ def test_a_tool_in_the_daemons_own_language_is_not_adopted(fleet):
     later = fleet.spawn(words, stdin=subprocess.PIPE)  # for all that we know, a profiler that runs the daemon
     assert f"pid {later.pid} (lint.py), which is not the program" in bot.look().note
     assert bot.look().presence is Presence.UNSURE
+    kill(earlier)
+    assert f"pid {later.pid}" in fleet.run("start", "--adopt", "bot").stdout
+    assert bot.pid() == later.pid
 
 
 @pytest.mark.parametrize("found_by", ["match", "pidfile"])
@@ -237,6 +240,20 @@ def test_a_copy_started_by_hand_stops_every_start(fleet, found_by, more):
     with pytest.raises(NervousError, match="another copy may be running"):
         bot.start()
     kill(copy)
+    assert bot.look().presence is Presence.GONE
+
+
+def test_a_copy_with_a_changed_flag_stops_every_start_unless_another_entry_claims_it(fleet):
+    bot = Forking(fleet, "pidfile", "--model", "a")
+    first = bot.by_hand()
+    assert bot.pid() == first.pid
+    outlive_startup(first.pid)
+    kill(first)
+    (bot.folder / "wait").touch()
+    bot.words[-1] = "b"
+    copy = bot.by_hand()
+    assert f"pid {copy.pid} " in bot.look().note and bot.look().presence is Presence.UNSURE
+    assert Forking(fleet, "match", name="twin", match=re.escape(f"{bot.folder} --model b")).pid() == copy.pid
     assert bot.look().presence is Presence.GONE
 
 

@@ -9,6 +9,7 @@ from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Exit, Instance, Presence, Result
 from nervous.reflex.core.signals.words import exited
+from nervous.reflex.keeper import records
 from nervous.reflex.keeper.records import Launch
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.process import launches
@@ -50,6 +51,9 @@ class StopCheck(Protocol):
     def learn(self, instance: Instance) -> None: ...
 
     def judge(self, missing: Located, *, hurried: bool, afresh: bool) -> Located: ...
+
+    def deaths(self) -> list[Exit] | None:
+        """Those that no one asked for, since the last call. None if the manager does not say."""
 
     def save(self) -> Any: ...
 
@@ -106,7 +110,9 @@ class Locator:
             if instance is None:
                 # Nothing is started for a job, so its absence needs no proof.
                 matters = located.presence is Presence.GONE and self.daemon.policy.remedy is not Remedy.END
-                return self._confirm(located, table) if matters else located
+                return self._with_restarts(self._confirm(located, table) if matters else located)
+            if instance != self.known:
+                located = self._with_restarts(located)
             self._seen_ticks = table.now_ticks
             if table.now_ticks >= self._profile_due_ticks or instance != self.known or self._absence:
                 self._remember(instance, table)
@@ -118,6 +124,20 @@ class Locator:
         except SensorError as error:
             return unsure(str(error))
         return located
+
+    def _with_restarts(self, located: Located) -> Located:
+        """The process has changed. Say how often it has crashed and been started by another, if that can be told."""
+        deaths = self.stop_check.deaths() if self.stop_check else None
+        if deaths is not None:
+            return located._replace(restarts=len(deaths), exit=deaths[-1] if deaths else located.exit)
+        is_ours = located.instance and self.known and self.daemon.policy.remedy is Remedy.START
+        launch = records.last_launch(self.home, self.daemon.name) if is_ours else None
+        if launch is None or located.instance is None or self.known is None:
+            return located
+        if located.instance == launch.successor and (code := launch.handed_over_with) > 0:
+            return located._replace(restarts=1, exit=Exit(status=code))
+        is_its_first = self.known.start_ticks < launch.instance.start_ticks <= located.instance.start_ticks
+        return located._replace(restarts=0) if is_its_first or located.instance == launch.current else located
 
     def remains(self, table: ProcessTable) -> "Remains":
         from nervous.reflex.sensors.process.remains import Remains

@@ -46,12 +46,6 @@ class ProcessTable:
         """Learn of exits from pidfds, in one call a cycle. Worth it only in a process that lives on."""
         self._exits = select.epoll()
 
-    @property
-    def exits_descriptor(self) -> int:
-        """After `watch_exits`: readable from when a watched process ends until the next `refresh`."""
-        assert self._exits is not None
-        return self._exits.fileno()
-
     def refresh(self) -> None:
         self.cycle += 1
         self.now_ticks = int(time.clock_gettime(time.CLOCK_BOOTTIME) * TICKS_PER_S)
