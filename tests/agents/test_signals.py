@@ -91,7 +91,7 @@ class Pair:
         """What `status` offers must work as it stands."""
         needs = json.loads(self.fleet.run("status", "--json").stdout)["needs"]
         for need in (each for each in needs if set(each["daemons"]) & set(self.names)):
-            self.fleet.sandbox.run("env", f"PATH={NERVOUS.parent}:/usr/bin:/bin", "sh", "-c", need["command"])
+            self.fleet.sandbox.run("env", f"PATH={Path(NERVOUS).parent}:/usr/bin:/bin", "sh", "-c", need["command"])
 
 
 def expired_key(fleet, world, pair):
@@ -142,7 +142,7 @@ def deadlocked_loop(fleet, world, pair):
     added[0].outlast(2 * FREEZE_AFTER_S)
     pair.check_quiet()
     for each in added:
-        each.agent.deliver("deadlock", 1)
+        each.agent.deliver("jam", 1)
     pair.check_paged("deaf", TELEGRAM_URL.removeprefix("http://"), "loop is wedged")
     assert "handle_message" in fleet.run("snapshot", pair.names[0]).stdout
 

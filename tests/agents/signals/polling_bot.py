@@ -11,7 +11,7 @@ client, lock = AsyncOpenAI(), threading.Lock()
 
 async def handle_message(update, _context):
     with lock:
-        if "deadlock" in update.message.text:
+        if update.message.text == "jam":
             lock.acquire()
     reply = await client.chat.completions.create(model="m", messages=[{"role": "user", "content": update.message.text}])
     await update.message.reply_text(reply.choices[0].message.content)
