@@ -25,6 +25,12 @@ PROGRAMS = Path(__file__).with_name("signals")
 FREEZE_AFTER_S = 6
 MODES = ("shadow", "armed")
 CHAT_HOST, CHAT_PORT = "192.0.2.9", 6697  # on the sandbox's own loopback
+# In the sandbox's own mount namespace, so that this machine's crontabs are neither run nor changed.
+OWN_CRON = """
+    for folder in /run /var/spool/cron /etc/cron.d; do mount -t tmpfs -o mode=755 tmpfs $folder; done
+    mkdir -m 1730 /var/spool/cron/crontabs
+    touch /run/empty && mount --bind /run/empty /etc/crontab
+"""
 
 
 def python(program, *arguments):
@@ -215,9 +221,44 @@ def crash_loop_under_pm2(fleet, _world, pair):
     crash_loop(fleet, pair, pm2, broken)
 
 
+def expired_key_from_cron(fleet, world, pair):
+    """cron makes the third run that fails. To spare its minutes, the test makes the others from the same lines."""
+    if os.geteuid():
+        pytest.skip("a cron of the test's own needs root")
+    sandbox, prompt, lines = fleet.sandbox, fleet.root / "prompt", []
+    sandbox.run("sh", "-ec", OWN_CRON)
+    for name in pair.names:
+        agent = real.HeadlessClaude(world, name)
+        variables, _ = agent.prepare_run()
+        variables |= {"HOME": agent.home, "NODE_EXTRA_CA_CERTS": world.ca, "CLAUDE_CODE_MAX_RETRIES": 0}
+        lines += [f"{key}={value}" for key, value in variables.items()]
+        lines.append(f'* * * * * cd {agent.home} && {tool("claude")} -p "$(cat {prompt})" >>{name}.log 2>&1')
+    (fleet.root / "crontab").write_text("".join(f"{line}\n" for line in lines))
+    sandbox.run(tool("crontab"), fleet.root / "crontab")
+    for name in pair.names:
+        fleet.run("add", "--cron", f"{name}.log", "--name", name)
+    pair.arm(expect_every="1h")
+
+    def run_once():
+        listed = sandbox.run(tool("crontab"), "-l").splitlines()
+        script = (f"({line[10:]}) &" if line[0] == "*" else f"export {line}" for line in listed if line[0] != "#")
+        sandbox.run("sh", "-c", "\n".join([*script, "wait"]))
+        fleet.cycles(3)
+
+    for said in ("act:denied", "act:ok", "act:denied", "act:denied"):
+        prompt.write_text(said)
+        run_once()
+    pair.check_quiet()
+    sandbox.start(tool("cron"), "-f", log="cron.out")
+    pair.check_paged("failing", "HTTP 401 authentication_error", "Renew its key")
+    prompt.write_text("act:ok")
+    run_once()
+    pair.check_over("failing")
+
+
 SCENES = (
     *(expired_key, mcp_server_never_answers, deadlocked_loop, socket_dropped_without_a_fin),
-    *(crash_loop_under_supervisord, crash_loop_under_pm2),
+    *(crash_loop_under_supervisord, crash_loop_under_pm2, expired_key_from_cron),
 )
 
 

@@ -141,7 +141,7 @@ def _raised(
     if trouble.signal is Signal.CRASH_LOOP or trouble.key == Work.RUN:
         lines += _last_outputs(list(alike)[:_MOST_OUTPUTS], output)
     lines.append(f"{words.remedy(trouble)} Nothing is cut or restarted for this.")
-    command = words.look_command(trouble, name, policies[name]) if len(alike) == 1 else "nervous status"
+    command = words.look_command(trouble, name, policies[name], daemons[name]) if len(alike) == 1 else "nervous status"
     page = Page(paged.topic, "", "\n".join(lines), command, state=daemons[name].state, cause=trouble.cause or None)
     return _addressed(page, paged.named, paged.title)
 

@@ -51,7 +51,7 @@ def test_pi_ends_a_turn_from_a_tool_gives_up_on_errors_and_hangs_in_a_retry(sand
         sandbox.world.script(*steps)
         prompts.write_text(json.dumps({"type": "prompt", "message": "Go."}) + "\n")
         played(sandbox)
-        fleet.until_state("pi", "WORKING", "WAITING")
+        fleet.until(lambda: fleet.daemon("pi").memory.reading.pending, "its turn")
 
     take_turn("call finish {}")
     fleet.until_state("pi", "IDLE")

@@ -153,10 +153,10 @@ def restart_cures(trouble: Trouble) -> bool:
     return trouble.signal in (Signal.STUCK_TOOL, Signal.RUNAWAY) and trouble.key != waits.TOKEN_BUDGET
 
 
-def look_command(trouble: Trouble, name: str, policy: Policy) -> str:
+def look_command(trouble: Trouble, name: str, policy: Policy, memory: Memory) -> str:
     """The command that shows most about it."""
-    if trouble.signal in (Signal.STUCK_TOOL, Signal.DEAF):
-        return f"nervous snapshot {name}, then nervous restart {name}"
+    if trouble.signal in (Signal.STUCK_TOOL, Signal.DEAF) and (instance := memory.reading.instance):
+        return f"nervous snapshot --pid {instance.pid}, then nervous restart {name}"
     if policy.relayed and trouble.signal in (Signal.FAILING, Signal.RUNAWAY):
         return f"nervous calls {name}"
     return f"nervous explain {name}"
