@@ -8,7 +8,8 @@ from pathlib import Path
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.sqlite import connect_to_read
-from nervous.corpus import layout, ledger
+from nervous.corpus import layout
+from nervous.corpus.ledgers import ledger
 
 _DATABASES = ("nervous.db", "pod.db")
 # Not backed up: these describe running processes, or can be built again from the rest.

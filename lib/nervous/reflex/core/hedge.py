@@ -10,6 +10,8 @@ MOST_ATTEMPTS = 3
 # The record of a slow phase is the longest wait for a token in each of the latest answered calls to that model.
 RECORD_CALLS = 200
 FEWEST_RECORDED = 5
+# A client may have hung up only because it was being stopped, so the full hold is tried again after this.
+SHORT_HOLD_S = 24 * 3600
 
 
 class Phase(StrEnum):

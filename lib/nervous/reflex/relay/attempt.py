@@ -16,7 +16,7 @@ from nervous.reflex.relay.formats.base import Event, Format
 from nervous.reflex.relay.readers import Reader, UnknownFormat, reader_for
 
 # After a reply's last event, its end usually follows at once. Waiting for that lets the connection be used again.
-_END_WAIT_S = 0.25
+_END_WAIT_S = 0.5
 
 
 class State(Enum):
@@ -85,7 +85,8 @@ class Attempt:
             self.held += await self.read()
             fits = len(self.held) <= REPLY_LIMIT_BYTES and self._share.resize(len(self.held) + self.reader.size_bytes)
             if self.reader.reply.closed and not self.ended:
-                await self._read_to_the_end()
+                await self.read_to_the_end()
+                self._end(State.WHOLE)
             elif not fits or self.reader.blind or self.outlasted(hold_s):
                 break
         if self.state is State.OPEN:
@@ -130,12 +131,12 @@ class Attempt:
         if self.response is not None:
             self.response.release()  # which closes the connection unless its reply has ended
 
-    async def _read_to_the_end(self) -> None:
+    async def read_to_the_end(self) -> None:
+        """If that comes soon."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_END_WAIT_S):
                 while not self.ended and len(self.held) <= REPLY_LIMIT_BYTES:
                     self.held += await self.read()
-        self._end(State.WHOLE)
 
     def _note(self, data: bytes) -> None:
         phase, now = self.phase, time.monotonic()

@@ -46,7 +46,10 @@ class Call:
             self._outcome, self._error = Outcome.LOST, "relay failed"
             raise
         finally:
-            self._finish()
+            try:
+                await self._learn_why_refused()
+            finally:
+                self._finish()
         return self.client.response
 
     def reading(self) -> RelayedCall:
@@ -127,6 +130,12 @@ class Call:
                 await self.client.begin(attempt.response, as_it_came=False)
             await self.client.write(attempt.reader.error_event)
         self.client.break_off()
+
+    async def _learn_why_refused(self) -> None:
+        """Some clients hang up on seeing an error status, but the kind of error is in the body."""
+        if (attempt := self._chosen) and attempt.state is State.REFUSED and attempt.error and self._error != CUT:
+            await attempt.read_to_the_end()
+            self._outcome, self._error = Outcome.FAILED, attempt.error
 
     def _refuse(self, status: int, kind: str, message: str) -> web.StreamResponse:
         self._outcome, self._error = Outcome.FAILED, kind

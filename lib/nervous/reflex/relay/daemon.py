@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nervous.common.times import format_duration, parse_time
 from nervous.reflex.actions.gate import Closed
 from nervous.reflex.core import hedge
-from nervous.reflex.core.hedge import Phase, Verdict, Waiting
+from nervous.reflex.core.hedge import SHORT_HOLD_S, Phase, Verdict, Waiting
 from nervous.reflex.core.policy import Thresholds
 from nervous.reflex.core.reading import RelayedCall, Result, Work
 from nervous.reflex.relay.formats.base import Request
@@ -25,8 +25,6 @@ from nervous.reflex.store.database import Store
 
 ANSWERS = (Outcome.ANSWERED, Outcome.RECOVERED)
 CUT, OVER_BUDGET = "cut", "token_budget"
-# A client may have hung up only because it was being stopped, so the full hold is tried again after this.
-SHORT_HOLD_S = 24 * 3600
 _RETRY_WITHIN_S = 3600
 _MOST_RUNS = 128
 _MOST_RECORDS = 32

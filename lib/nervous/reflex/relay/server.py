@@ -142,10 +142,10 @@ class Relay:
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ValueError, KeyError, TypeError, ConnectionError):
-            writer.write(codec.encode(self._reply(json.loads(await reader.readline()))).encode() + b"\n")
+            writer.write(codec.encode(await self._reply(json.loads(await reader.readline()))).encode() + b"\n")
         writer.close()
 
-    def _reply(self, question: dict[str, Any]) -> Any:
+    async def _reply(self, question: dict[str, Any]) -> Any:
         if question["ask"] == "cut":
             call = self._calls.get(question["call"])
             is_its = call is not None and call.daemon.name == question["daemon"]
@@ -155,6 +155,10 @@ class Relay:
             for call in self._calls.values():
                 in_flight[call.daemon.name].append(call.reading())
             return {name: codec.dump(self._daemons[name].known(_telling(each))) for name, each in in_flight.items()}
+        if question["ask"] == "mode":
+            await self._orders.refresh()
+            daemon = Daemon(question["daemon"], self._orders, self._journal)
+            return "armed" if daemon.may_act() else "shadow" if daemon.is_relayed else None
         journal = self._journal
         health = link.Health(
             os.getpid(), __version__, len(self._calls), self._memory.used_bytes, journal.trouble, journal.dropped

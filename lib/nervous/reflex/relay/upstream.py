@@ -1,6 +1,7 @@
 """The way out: routes, connections, certificates, and which headers cross the relay."""
 
 import functools
+import ipaddress
 import os
 import socket
 import ssl
@@ -17,9 +18,8 @@ from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from nervous.common.home import Home
-from nervous.reflex.config.endpoints import parse_endpoint
+from nervous.reflex.config.endpoints import is_address, parse_endpoint
 from nervous.reflex.config.relayed import ROUTE
-from nervous.reflex.core.calls import _is_local as is_local
 from nervous.reflex.sensors.relay import routes_folder
 from nervous.reflex.sensors.relay.routes import Route, Trust
 from nervous.reflex.store import codec
@@ -131,8 +131,11 @@ class Destination:
 
 @functools.lru_cache(maxsize=256)
 def _peer(origin: str) -> tuple[str, bool]:
-    peer = str(parse_endpoint(origin))
-    return peer, is_local(peer)
+    """Its host and port, and whether that may be this machine."""
+    peer = parse_endpoint(origin)
+    if is_address(peer.host):
+        return str(peer), not ipaddress.ip_address(peer.host).is_global
+    return str(peer), "." not in peer.host or peer.host.endswith((".local", ".localhost", ".internal"))
 
 
 async def read_some(response: aiohttp.ClientResponse) -> bytes:

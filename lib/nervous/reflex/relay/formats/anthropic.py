@@ -57,8 +57,9 @@ class Messages(Format):
             self._block(block)
 
     def _block(self, block: Json) -> None:
-        self.token(thinking=block["type"] in ("thinking", "redacted_thinking"))
-        if block["type"] == "tool_use":
+        if block["type"] in ("thinking", "redacted_thinking"):
+            self.token(thinking=True)
+        elif block["type"] == "tool_use":
             self.ask_for(block["name"], block["id"])
 
     def _usage(self, usage: Json) -> None:

@@ -13,13 +13,14 @@ from nervous.reflex.store.calls import Usage
 
 Json = dict[str, Any]
 # A format indexes JSON as its provider documents it. Any other shape raises one of these, which the caller expects.
-ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+ODD_SHAPE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _NAME = re.compile(r"[\w.:/@+-]{1,100}", re.ASCII)
 _MOST_TOOLS = 64
-# With any of these, the provider keeps state or does work of its own, so a second attempt could have an effect.
-_EFFECTS = (
-    "background cachedContent cached_content chat_id container conversation conversation_id data_sources mcp_servers"
-    " plugins previous_response_id search_parameters thread_id"
+# With a field of such a name the provider keeps state, or does work of its own, which a second attempt could repeat.
+_EFFECT = re.compile(
+    r"agent|background|cached_?content|callback|chat_?id|connector|container|conversation|data_?source|mcp|plugin"
+    r"|previous|search|session|thread|webhook|_token$",
+    re.IGNORECASE,
 )
 # Errors in the request itself, which another attempt would meet again.
 _LASTING_ERROR = re.compile(
@@ -111,7 +112,13 @@ def error_kind(error: Any) -> str:
 
 
 def has_effects(body: Json) -> bool:
-    return any(map(body.get, _EFFECTS.split()))
+    """A new thread is stored under its reply's own id, as any response is, so a second one disturbs nothing."""
+    return any(
+        _EFFECT.search(field)
+        and value not in (None, False, [], "")
+        and (field, value) != ("thread", {"type": "create"})
+        for field, value in body.items()
+    )
 
 
 def since_the_model(messages: Sequence[Json], is_models: Callable[[Json], bool]) -> Sequence[Json]:

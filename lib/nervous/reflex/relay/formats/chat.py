@@ -24,7 +24,7 @@ class ChatCompletions(Format):
     def request(path: str, body: Json) -> Request:
         latest = base.since_the_model(body["messages"], lambda each: each["role"] == "assistant")
         own_tools = all(tool.get("type", "function") in ("function", "custom") for tool in body.get("tools") or ())
-        searches = body.get("web_search_options") is not None or _AGENT_MODEL.search(body.get("model") or "")
+        searches = _AGENT_MODEL.search(body.get("model") or "")
         return Request(
             base.name(body.get("model")),
             streams=bool(body.get("stream")),

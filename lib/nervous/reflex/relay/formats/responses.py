@@ -43,8 +43,8 @@ class Responses(Format):
         kind = data.get("type") or ("error" if data.get("error") else "")
         if kind.endswith(".delta"):
             return self.token(thinking="reasoning" in kind)
-        if kind == "response.output_item.added":
-            self.token(thinking=data["item"]["type"] == "reasoning")
+        if kind == "response.output_item.added" and data["item"]["type"] == "reasoning":
+            self.token(thinking=True)
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
             self.complete = self.closed = True
             self.error = "error" if kind == "response.failed" else ""
