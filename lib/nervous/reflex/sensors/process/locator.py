@@ -1,5 +1,6 @@
 """What every way of naming a process has in common: remembering it, and making sure before calling it gone."""
 
+import time
 import zlib
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -11,10 +12,11 @@ from nervous.reflex.core.reading import Exit, Instance, Presence, Result
 from nervous.reflex.core.signals.words import exited
 from nervous.reflex.keeper import records
 from nervous.reflex.keeper.records import Launch
-from nervous.reflex.sensors.errors import SensorError
+from nervous.reflex.sensors.errors import NotYet, SensorError
 from nervous.reflex.sensors.process import launches
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend
+from nervous.reflex.store import order_locks
 
 if TYPE_CHECKING:
     from nervous.reflex.sensors.process.absence import Absence
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 # A daemon that was ended along with its subreaper is not called dead at once: the machine may be going down.
 SHUTDOWN_S = 15
+_ORDER_S = 30
 
 
 class Located(NamedTuple):
@@ -81,6 +84,7 @@ class Locator:
         self._saved_absence = kept.get("absence")
         self._absence: Absence | None = None
         self._doubted = False
+        self._ordered_at_s: float | None = None
         self._endings = launches.Endings(home, daemon.name)
 
     def save(self) -> dict[str, Any]:
@@ -162,6 +166,8 @@ class Locator:
     def _confirm(self, missing: Located, table: ProcessTable) -> Located:
         from nervous.reflex.sensors.process.absence import Absence
 
+        if self.hurried and self._is_being_started():
+            raise NotYet
         launch = self._endings.settled(hurried=self.hurried) if self.daemon.policy.remedy is Remedy.START else None
         if launch and not self._doubted and _may_be_shutting_down(launch):
             return unsure("it was sent TERM along with its subreaper, as when the machine is shutting down")
@@ -174,6 +180,14 @@ class Locator:
             return unsure(verdict.note)
         missing = missing._replace(note=verdict.note)
         return self.stop_check.judge(missing, hurried=self.hurried, afresh=afresh) if self.stop_check else missing
+
+    def _is_being_started(self) -> bool:
+        """Whether a person's command is at work on it. That wakes `watch` when it is done, unless it hangs."""
+        if not order_locks.is_held(self.home, order_locks.Order.STOP_OR_START, self.daemon.name):
+            self._ordered_at_s = None
+            return False
+        self._ordered_at_s = self._ordered_at_s or time.monotonic()
+        return time.monotonic() - self._ordered_at_s < _ORDER_S
 
     def _with_exit(self, missing: Located, launch: Launch) -> Located:
         """Say how it ended, if the process that we last saw came from that launch, or none has been seen since."""
