@@ -150,7 +150,7 @@ def deadlocked_loop(fleet, world, pair):
     for each in added:
         each.agent.deliver("jam", 1)
     pair.check_paged("deaf", TELEGRAM_URL.removeprefix("http://"), "loop is wedged")
-    assert "handle_message" in fleet.run("snapshot", pair.names[0]).stdout
+    assert "handle_message" in fleet.run("snapshot", "--pid", added[0].agent.pid).stdout
 
 
 def socket_dropped_without_a_fin(fleet, world, pair):
@@ -232,7 +232,8 @@ def expired_key_from_cron(fleet, world, pair):
         variables, _ = agent.prepare_run()
         variables |= {"HOME": agent.home, "NODE_EXTRA_CA_CERTS": world.ca, "CLAUDE_CODE_MAX_RETRIES": 0}
         lines += [f"{key}={value}" for key, value in variables.items()]
-        lines.append(f'* * * * * cd {agent.home} && {tool("claude")} -p "$(cat {prompt})" >>{name}.log 2>&1')
+        claude = f"{tool('claude')} --append-system-prompt {name}"
+        lines.append(f'* * * * * cd {agent.home} && {claude} -p "$(cat {prompt})" >>{name}.log 2>&1')
     (fleet.root / "crontab").write_text("".join(f"{line}\n" for line in lines))
     sandbox.run(tool("crontab"), fleet.root / "crontab")
     for name in pair.names:

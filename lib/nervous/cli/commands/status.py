@@ -169,7 +169,7 @@ def _warning(text: str) -> _Line:
 
 def _seal_problem(home: Home) -> str | None:
     try:
-        from nervous.corpus import seal_check
+        from nervous.corpus.seal import seal_check
 
         return seal_check.rulebook_problem(home)
     except Exception:  # whatever is wrong with the corpus, a person still needs to see the fleet
