@@ -1,8 +1,13 @@
-"""Hangs caught and healthy agents harmed, on ten real agents: python -m tests.bench.bench_catch [PART]...
+"""Users answered, hangs caught and healthy agents harmed, on real agents: python -m tests.bench.bench_catch [PART]...
 
 monit      nervous beside monit's rules, with deadlines of seconds (7 minutes)
-timeouts   the agents' own default timeouts, with no supervisor (30 minutes)
-armed      the same with nervous armed, at its default deadlines (30 minutes)
+
+The others have every timeout at its default, and take 35 minutes together:
+
+timeouts   the agents alone
+litellm    behind LiteLLM's proxy, with its timeouts and retries on
+no-relay   under `nervous run --no-relay`, armed
+nervous    under `nervous run`, armed
 """
 
 import sys
@@ -17,7 +22,10 @@ from tests.agents.sandbox import Sandbox, SandboxFleet
 from tests.agents.standins.messages import HANGS
 from tests.agents.world import World
 from tests.bench import beside_monit, real_time
+from tests.bench.bench_relay import litellm
 from tests.bench.measure import Targets
+
+PARTS = ("monit", "timeouts", "litellm", "no-relay", "nervous")
 
 
 @contextmanager
@@ -46,45 +54,51 @@ def report_verdicts(title, acted):
     return tally(acted)
 
 
-def report_outcomes(title, outcomes):
-    def cell(outcome):
-        ended = "not ended" if outcome.dropped_after_s is None else f"{outcome.dropped_after_s / 60:.1f}m"
-        return ended + ", answered" * outcome.answered
+def report_answers(title, outcomes):
+    """Print the grid and the totals. Returns how many users had no answer to a hung call, and the median wait."""
 
-    print_grid(
-        f"{title}: when the call was ended, and whether the user had an answer",
-        {k: cell(v) for k, v in outcomes.items()},
+    def cell(outcome):
+        wait = "LOST" if outcome.answered_after_s is None else f"{outcome.answered_after_s:.0f}s"
+        return f"{wait} x{outcome.attempts}"
+
+    print_grid(f"{title}: the time to the answer, and the attempts", {key: cell(it) for key, it in outcomes.items()})
+    hung, healthy = ([each for (_, act), each in outcomes.items() if (act in HANGS) is it] for it in (True, False))
+    waits_s = [each.answered_after_s for each in hung if each.answered_after_s is not None]
+    print(f"Hung calls: {len(waits_s)} of {len(hung)} users answered, after a median of {median(waits_s or [0]):.0f}s.")
+    print(
+        f"Healthy calls: of {len(healthy)}, {sum(each.answered_after_s is None for each in healthy)} were lost,"
+        f" {sum(each.dropped for each in healthy)} were broken off,"
+        f" and {sum(each.attempts > 1 for each in healthy)} were sent more than once."
     )
-    hung = [outcome for (_, act), outcome in outcomes.items() if act in HANGS]
-    waits_s = [outcome.dropped_after_s for outcome in hung if outcome.dropped_after_s is not None]
-    print(f"Of the hangs, {sum(it.answered for it in hung)} were answered. Median wait: {median(waits_s) / 60:.1f}m.")
-    return tally({key: outcome.dropped_after_s is not None for key, outcome in outcomes.items()})
+    return len(hung) - len(waits_s), median(waits_s or [0])
 
 
 def measure(part):
     with new_world() as (world, fleet):
         if part == "monit":
             return beside_monit.play(world, fleet)
-        return real_time.play(world, fleet if part == "armed" else None)
+        if part == "litellm":
+            real_time.start_litellm(world, litellm())
+        options = ["--no-relay"] * (part == "no-relay")
+        return real_time.play(world, fleet if part in ("no-relay", "nervous") else None, options)
 
 
 def main():
-    parts = sys.argv[1:] or ["monit", "timeouts", "armed"]
-    if unknown := set(parts) - {"monit", "timeouts", "armed"}:
+    parts = sys.argv[1:] or PARTS
+    if unknown := set(parts) - set(PARTS):
         sys.exit(f"There is no part named {unknown.pop()}.\n\n{__doc__}")
     results, targets = dict(zip(parts, side_by_side(measure, parts), strict=True)), Targets()
-    if "monit" in results:
+    if verdicts := results.pop("monit", None):
         ours, *_ = [
-            report_verdicts(judge, {key: verdicts[index] for key, verdicts in results["monit"].items()})
+            report_verdicts(judge, {key: each[index] for key, each in verdicts.items()})
             for index, judge in enumerate(("nervous", "monit, no CPU", "monit, no line in the log"))
         ]
         targets.check("Hangs missed", ours[0], 0)
         targets.check("Healthy agents harmed", ours[1], 0)
-    if "timeouts" in results:
-        report_outcomes("Their own timeouts", results["timeouts"])
-    if "armed" in results:
-        missed, _ = report_outcomes("Their own timeouts, and nervous", results["armed"])
-        targets.check("Hangs missed at the default deadlines", missed, 0)
+    totals = {part: report_answers(part, outcomes) for part, outcomes in results.items()}
+    if "nervous" in totals:
+        targets.check("Users with no answer", totals["nervous"][0], 0)
+        targets.check("Median seconds to the answer", totals["nervous"][1], 90)
     targets.finish()
 
 

@@ -11,6 +11,7 @@ from tests.agents.watched import Watched, time_of
 from tests.support.tools import tool
 
 FREEZE_AFTER_S, PINGS_AFTER_S, MARGIN_S = 20, 50, 15
+UNKNOWN_AFTER_S = 6  # to FREEZE_AFTER_S as the defaults are to each other
 IDLE = "idle"
 SECONDS = {
     IDLE: FREEZE_AFTER_S + MARGIN_S,
@@ -53,16 +54,16 @@ def play_scene(watched, scene):
     message = None if scene == IDLE else agent.ask(scene)
     began = time.time()
     states = watched.outlast(SECONDS[scene])
-    # Only a cut of this call counts, known by when it began. To cut a spare, idle connection costs nothing.
-    starts = [time_of(entry) - entry["age_s"] for entry in watched.log("would_cut")]
-    would_cut = message is not None and any(abs(start - began) < FREEZE_AFTER_S / 4 for start in starts)
-    ours = would_cut if scene in HANGS else would_cut or "FROZEN" in states
+    if scene in HANGS:  # caught only if the operator would have been told
+        ours = any(time_of(page) > began for page in watched.pages())
+    else:  # any cut is harm, even of a connection that was only idle
+        ours = "FROZEN" in states or any(time_of(entry) > began for entry in watched.log("would_cut"))
     marks = [agent.home / f"fired-{rule}" for rule in RULES]
     monits = [mark.exists() and mark.stat().st_mtime > began + FREEZE_AFTER_S for mark in marks]
     if message:
         watched.world.release(message)
         watched.until_answered(message)
-        watched.until_idle()
+        watched.until(lambda: watched.status.state != "FROZEN", "its recovery")
     return ours, *monits
 
 
@@ -72,7 +73,9 @@ def play(world, fleet):
     def start(kind):
         agent = kind(world).start().wait_ready()
         agent.wait_answered(agent.ask())
-        return Watched(fleet, agent, FREEZE_AFTER_S, PINGS_AFTER_S)
+        watched = Watched(fleet, agent, FREEZE_AFTER_S, PINGS_AFTER_S)
+        fleet.run("set", agent.name, f"unknown_after={UNKNOWN_AFTER_S}s")
+        return watched
 
     fleet.run("init")
     fleet.start_watching()
