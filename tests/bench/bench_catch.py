@@ -22,7 +22,7 @@ from tests.agents.sandbox import Sandbox, SandboxFleet
 from tests.agents.standins.messages import HANGS
 from tests.agents.world import World
 from tests.bench import beside_monit, real_time
-from tests.bench.bench_relay import litellm
+from tests.bench.bench_relay import install_litellm
 from tests.bench.measure import Targets
 
 PARTS = ("monit", "timeouts", "litellm", "no-relay", "nervous")
@@ -78,7 +78,7 @@ def measure(part):
         if part == "monit":
             return beside_monit.play(world, fleet)
         if part == "litellm":
-            real_time.start_litellm(world, litellm())
+            real_time.start_litellm(world, install_litellm())
         options = ["--no-relay"] * (part == "no-relay")
         return real_time.play(world, fleet if part in ("no-relay", "nervous") else None, options)
 

@@ -174,7 +174,9 @@ class Supervisor:
         yield from self.page_groups.signals.due(decision, fleet.rules.policies, self._last_output)
 
     def _last_output(self, name: str) -> str:
-        return ""
+        from nervous.reflex.actions.output import last_output
+
+        return last_output(self.home, self.settings.fleet.daemons[name])
 
     def _record(
         self,
