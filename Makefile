@@ -8,6 +8,8 @@ ENVIRONMENTS ?= .venv/environments
 TESTS ?= tests
 NEWEST_PYTHON = $(shell bash -c 'compgen -c python3.' | grep -xE 'python3\.[0-9]+' | sort -V | tail -1)
 PYTEST := pytest -q -n 3 --dist loadfile
+# The tests start `nervous` thousands of times, and would otherwise compile it each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help demo quick test floors newest lint bench soak hosts vm site docs python tools
