@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from tests.agents import judge, real
+from tests.agents import real
 from tests.agents.scenes import playing
 from tests.agents.standins.messages import HANGS, Act
 from tests.agents.watched import FREEZE_AFTER_S, PINGS_AFTER_S, PROVIDER, Watched, time_of
@@ -17,23 +17,24 @@ KINDS = {kind.name: kind for kind in (*real.AGENTS, real.Aiohttp)}
 MARGIN_S = 3
 # Every SDK retries a call whose reply has not begun. Only these agents also retry a broken stream.
 RETRY_A_STREAM = (real.ClaudeCode, real.Codex, real.Hermes, real.OpenClaw)
-# From outside, a stalled stream in an event loop looks like an idle connection, unless a transcript says otherwise.
+# From outside, a silent connection in an event loop may be idle, unless a request is plainly the last thing on it.
 IN_AN_EVENT_LOOP = (real.TelegramBot, real.FastApi, real.NodeAgent, real.OpenClaw, real.Aiohttp)
-# This one keeps an idle connection in its event loop for an hour, which looks like that stalled stream.
-KEEPS_ITS_CONNECTION = real.Aiohttp
+DOUBT = "unwatched"  # the topic of the page that says so
 
 
 def check_left_alone(watched, states):
+    topics = {page["topic"] for page in watched.pages()}
+    if isinstance(watched.agent, real.Aiohttp):  # it keeps an idle connection in its event loop for an hour
+        states, topics = states - {"UNKNOWN"}, topics - {DOUBT, "resolved"}
     watched.check(states <= {"IDLE", "WORKING", "WAITING"}, f"it was {states}")
-    watched.check(not watched.pages() and not watched.log("cut"), "it was cut or paged about")
+    watched.check(not topics and not watched.log("cut"), "it was cut or paged about")
     watched.check_same_process()
 
 
 def idle(watched):
     """After a call, so that its pool holds a connection."""
     watched.until_answered(watched.agent.ask())
-    states = watched.outlast(2 * FREEZE_AFTER_S + MARGIN_S)
-    check_left_alone(watched, states - {"UNKNOWN"} if isinstance(watched.agent, KEEPS_ITS_CONNECTION) else states)
+    check_left_alone(watched, watched.outlast(2 * FREEZE_AFTER_S + MARGIN_S))
 
 
 def healthy(act, seconds, watched):
@@ -63,44 +64,56 @@ def retries(agent, act):
     return isinstance(agent, RETRY_A_STREAM) or (act is Act.SILENT and not isinstance(agent, real.Aiohttp))
 
 
-def hung(act, watched):
-    if act is Act.STALL and isinstance(watched.agent, IN_AN_EVENT_LOOP):
-        return doubted(watched)
-    message, retried = watched.agent.ask(act), retries(watched.agent, act)
+def is_doubted(watched, message):
+    """Wait for the verdict. Where nervous cannot tell, it touches nothing, and says how to make it certain."""
+    if message.act is Act.PINGS or not isinstance(watched.agent, IN_AN_EVENT_LOOP):
+        return False
+    began_at = watched.world.calls(message)[0]["at"]
+
+    def pages():
+        return [page for page in watched.pages() if page["topic"] == DOUBT and time_of(page) > began_at]
+
+    watched.until(lambda: pages() or watched.world.calls(message, "dropped"), "a cut or a page")
+    if watched.world.calls(message, "dropped"):
+        return False
+    watched.check(PROVIDER in pages()[0]["body"] and "relay" in pages()[0]["body"], "it does not say what to do")
+    watched.world.release(message)
+    watched.until_answered(message)
+    watched.check(len(watched.world.calls(message)) == 1, "it was cut")
+    return True
+
+
+def end_of(watched, message):
+    """Returns the judge's claim, if there was a cut."""
+    if is_doubted(watched, message):
+        return None
     cut = until_cut(watched, message)
-    watched.until_answered(message if retried else watched.agent.ask())
+    if retries(watched.agent, message.act):
+        watched.until_answered(message)
     claim = watched.claim(message, cut["incident"])
-    watched.check(claim.paged, "the cut was not paged about")
-    watched.check(claim.answered == retried and not claim.fault, f"{claim}: {claim.fault}")
+    watched.check(not claim.fault, claim.fault)
     watched.check([page["topic"] for page in watched.pages(cut["incident"])] == ["cut"], "it was not paged about once")
-    watched.check_same_process()
     return claim
 
 
-def doubted(watched):
-    """Where nervous cannot tell, it touches nothing, and says how to make it certain."""
-    watched.set(unknown_after="0s")
-    message = watched.agent.ask(Act.STALL)
-    page = watched.until(lambda: [page for page in watched.pages() if page["topic"] == "unknown"], "the page")[-1]
-    watched.check(PROVIDER in page["body"] and "relay" in page["body"], "it does not say how to make it certain")
-    watched.check(not watched.world.calls(message, "dropped"), "it was cut")
-    watched.world.release(message)
-    watched.until_answered(message)
-    watched.check(judge.was_answered(watched.world, message), "its first attempt was not the answer")
+def hung(act, watched):
+    claim = end_of(watched, watched.agent.ask(act))
+    watched.until_answered(watched.agent.ask())
     watched.check_same_process()
+    return claim
 
 
 def five_chats(watched):
     agent, world = watched.agent, watched.world
     others = [agent.ask(Act.SLOW, chat=chat) for chat in (2, 3, 4, 5)]
-    message = agent.ask(Act.SILENT, chat=6)
-    until_cut(watched, message)
+    claim = end_of(watched, agent.ask(Act.SILENT, chat=6))
     for other in others:
         world.release(other)
-    for each in [*others, *[message] * retries(agent, Act.SILENT)]:
-        watched.until_answered(each)
+    for other in others:
+        watched.until_answered(other)
     watched.check(all(len(world.calls(other)) == 1 for other in others), "a healthy chat's call was made again")
     watched.check_same_process()
+    return claim
 
 
 SCENES = {

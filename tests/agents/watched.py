@@ -39,11 +39,6 @@ class Watched:
         self.until(lambda: self.status.mode == "armed", "it to be armed")
         return self
 
-    def set(self, **settings):
-        """An edit disarms it, so it is armed again."""
-        self.fleet.run("set", self.name, *(f"{key}={value}" for key, value in settings.items()))
-        return self.arm()
-
     def log(self, *kinds):
         return self.fleet.log(self.name, *kinds)
 
