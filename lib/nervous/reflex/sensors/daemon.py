@@ -1,3 +1,0 @@
-from nervous.reflex.readings.daemon import DaemonSensor, Subject
-
-__all__ = ["DaemonSensor", "Subject"]

@@ -1,3 +1,0 @@
-from nervous.reflex.readings.fleet import FleetSensor
-
-__all__ = ["FleetSensor"]
