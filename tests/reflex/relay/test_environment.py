@@ -11,6 +11,7 @@ from nervous.reflex.config.relayed import MARKER, without_relay
 from nervous.reflex.config.settings import load_fleet
 
 OPENAI, ANTHROPIC, OTHER = "https://api.openai.com", "https://api.anthropic.com", "https://llm.example.org"
+BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com"
 KEY = {"OPENAI_API_KEY": "dummy"}
 BOTH = {"OPENAI_BASE_URL": "RELAY/v1", "OPENAI_API_BASE": "RELAY/v1"}
 
@@ -56,7 +57,7 @@ def changes(tmp_path):
         ),
         (OPENAI, {"ALL_PROXY": "socks5://p:1"}, {}),
         (OPENAI, {"NODE_TLS_REJECT_UNAUTHORIZED": "0"}, {}),
-        ("https://bedrock-runtime.us-east-1.amazonaws.com", {"AWS_REGION": "us-east-1", **KEY}, {}),
+        (BEDROCK, {"OPENAI_BASE_URL": f"{BEDROCK}/openai/v1"}, {}),
     ],
 )
 def test_only_what_leads_to_its_model_is_pointed(changes, model, given, expected):
@@ -73,6 +74,12 @@ def test_ollamas_server_keeps_its_own_address(changes):
     given = {"OLLAMA_HOST": "http://127.0.0.1:11434"}
     assert changes(given["OLLAMA_HOST"], given) == {"OLLAMA_HOST": "RELAY"}
     assert changes(given["OLLAMA_HOST"], given, start="ollama serve & python bot.py") == {}
+
+
+def test_a_route_is_closed_once_it_no_longer_leads_to_its_model(changes, tmp_path):
+    changes(OPENAI, KEY)
+    changes(ANTHROPIC, KEY)
+    assert [ANTHROPIC in each.read_text() for each in tmp_path.rglob("relay-*")] == [True]
 
 
 def test_a_variable_that_was_set_since_is_left_as_it_is():

@@ -59,6 +59,16 @@ def test_a_model_that_thinks_is_given_longer(rig, model):
     assert bot.calls(1)[0].waits_s[Phase.THINKING] > 0.6
 
 
+def test_a_model_that_has_thought_unasked_is_known_to_think(rig, wire):
+    usage = {"prompt_tokens": 1, "completion_tokens": 9, "completion_tokens_details": {"reasoning_tokens": 8}}
+    reply = chunk(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n".encode() + WHOLE) + END
+    bot = rig.add(wire(lambda number: iter([head(), reply if number == 1 else None])).url, hedge_after="1s")
+    bot.ask("hello")
+    call = bot.begin("hello")
+    assert bot.until_in_flight(lambda call: call.stalled_s > 1.5 or call.attempts > 1).attempts == 1
+    call.close()
+
+
 def test_a_false_alarm_costs_a_duplicate_and_never_the_answer(rig, model):
     bot, message = rig.add(model.url, hedge_after=QUICK), Message("slow-1", Act.SILENT, once=False)
     call = bot.begin(message)

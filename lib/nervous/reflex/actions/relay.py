@@ -33,6 +33,10 @@ def point(home: Home, daemon: Daemon, environment: Mapping[str, str], port: int)
             write_atomically(file, text)
         after[variable] = f"http://{user}{LOOPBACK}:{port}/{name}{path}"
         marks.append(f"{variable}={route.origin if before.get(variable) else ''}")
+    for file in routes_folder(home, daemon.name).glob("relay-*"):
+        with suppress(ValueError, TypeError):  # the relay cannot read it either
+            if not routes.is_its_model(daemon, codec.loads(routes.Route, file.read_bytes()).origin):
+                file.unlink()
     if marks and any(value and name.lower() in _PROXIES for name, value in before.items()):
         for variable in NO_PROXY:
             exempt = before.get(variable) or next(filter(None, map(before.get, NO_PROXY)), "")

@@ -6,11 +6,11 @@ from aiohttp import web
 
 from nervous.reflex.core import hedge
 from nervous.reflex.core.hedge import Phase
-from nervous.reflex.core.reading import RelayedCall
+from nervous.reflex.core.reading import RelayedCall, Result, Work
 from nervous.reflex.relay.attempt import TURNED_AWAY, Attempt, State
 from nervous.reflex.relay.bodies import REPLY_LIMIT_BYTES, Decoder, Memory, Unreadable
 from nervous.reflex.relay.client import PIECE_BYTES, Client, refusal
-from nervous.reflex.relay.daemon import ANSWERS, CUT, OVER_BUDGET, Daemon
+from nervous.reflex.relay.daemon import ANSWERS, CUT, Daemon
 from nervous.reflex.relay.race import Race
 from nervous.reflex.relay.upstream import Destination
 from nervous.reflex.store import calls
@@ -35,7 +35,7 @@ class Call:
             await self.daemon.catch_up()
             if self.client.kind and (wait_s := self.daemon.tokens_allowed_in_s()):
                 message = f"{self.daemon.name} has spent its token_budget"
-                self._refuse(429, OVER_BUDGET, message).headers["Retry-After"] = str(wait_s)
+                self._refuse(429, "token_budget", message).headers["Retry-After"] = str(wait_s)
             else:
                 self.daemon.turns.note_request(self.client.asked)
                 self._chosen = await self.race.run()
@@ -157,7 +157,21 @@ class Call:
         call = self._record()
         if self._chosen is not None and call.outcome in ANSWERS:
             self.daemon.turns.note_reply(client.asked, self._chosen.reader.reply.tools, call.usage.total, self.id)
-        self.daemon.note(call, self.to.peer, is_generation=client.kind is not None)
+        self.daemon.note(call, self._result(call))
+
+    def _result(self, call: calls.Call) -> Result | None:
+        """None for what says nothing of the model: another route, our own 429, or a client that left as it replied."""
+        attempts = self.race.attempts
+        if not attempts or not (self.client.kind or call.retry_of):
+            return None
+        result = Result(Work.CALL, retry_of=call.retry_of, where=self.to.peer)
+        if call.outcome in ANSWERS:
+            return None if (call.status or 0) >= 300 else result
+        if call.outcome is Outcome.ABANDONED:
+            was_replying = any(each.first_token_at and not each.was_late for each in attempts)
+            return None if was_replying else result._replace(error="the client gave up")
+        refusals = (each.response.status for each in attempts if each.response and each.response.status >= 400)
+        return result._replace(error=call.error, status=next(refusals, None))
 
     def _record(self) -> calls.Call:
         chosen, client = self._chosen, self.client
@@ -182,6 +196,7 @@ class Call:
             request=client.fingerprint,
             retry_of=self.daemon.retry_of(client.fingerprint),
             incident=self._incident,
+            thought_unasked=client.asked.thinks is None and chosen is not None and chosen.reader.reply.thought,
         )
 
     def _timeline(self, attempt: Attempt) -> calls.Attempt:

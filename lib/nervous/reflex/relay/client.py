@@ -33,6 +33,7 @@ class Client:
         self.headers = upstream.end_to_end(request.headers)
         self.response = web.StreamResponse()
         self.begun = False  # the response's headers have been sent
+        self.is_last = False  # on its connection, because this relay is being replaced
         self.blocked = False  # it is not reading, so any delay is not the provider's
         self._body = b""
         self._read_whole = not request.body_exists
@@ -100,6 +101,8 @@ class Client:
         for name in () if as_it_came else ("Content-Encoding", "Content-Length"):
             headers.popall(name, None)
         self.response, self.begun = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers), True
+        if self.is_last:
+            self.response.force_close()
         await self.response.prepare(self.request)
 
     async def write(self, data: bytes) -> None:

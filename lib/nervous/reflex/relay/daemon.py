@@ -13,7 +13,7 @@ from nervous.reflex.actions.gate import Closed
 from nervous.reflex.core import hedge
 from nervous.reflex.core.hedge import SHORT_HOLD_S, Phase, Verdict, Waiting
 from nervous.reflex.core.policy import Thresholds
-from nervous.reflex.core.reading import RelayedCall, Result, Work
+from nervous.reflex.core.reading import RelayedCall, Result
 from nervous.reflex.relay.formats.base import Request
 from nervous.reflex.relay.journal import Journal
 from nervous.reflex.relay.orders import Orders
@@ -24,7 +24,7 @@ from nervous.reflex.store.calls import Outcome
 from nervous.reflex.store.database import Store
 
 ANSWERS = (Outcome.ANSWERED, Outcome.RECOVERED)
-CUT, OVER_BUDGET = "cut", "token_budget"
+CUT = "cut"
 _RETRY_WITHIN_S = 3600
 _MOST_RUNS = 128
 _MOST_RECORDS = 32
@@ -65,6 +65,7 @@ class Daemon:
         self._denied_at = -math.inf  # when a hedge last found its budget spent
         self._short_hold_s, self._short_hold_until = math.inf, 0.0
         self._records: dict[tuple[str | None, Phase], deque[float]] = {}
+        self._thinkers: deque[str | None] = deque(maxlen=_MOST_RECORDS)  # models that think without being asked to
         self._cuts: dict[str, tuple[int, float]] = {}  # by request, the call that was cut and when
         self._ended: deque[Ended] = deque(maxlen=_MOST_RUNS)
         self._tokens = self._tokens_in_window = 0
@@ -101,7 +102,7 @@ class Daemon:
         return False
 
     def thinks(self, asked: Request) -> bool:
-        return bool(self.record_s(asked.model, Phase.THINKING)) if asked.thinks is None else asked.thinks
+        return asked.model in self._thinkers if asked.thinks is None else asked.thinks
 
     def record_s(self, model: str | None, phase: Phase) -> Sequence[float]:
         return self._records.get((model, phase), ())
@@ -153,14 +154,14 @@ class Daemon:
         call, cut_at = self._cuts.get(request, (None, -math.inf))
         return call if time.monotonic() - cut_at < _RETRY_WITHIN_S else None
 
-    def note(self, call: calls.Call, peer: str, *, is_generation: bool) -> None:
+    def note(self, call: calls.Call, result: Result | None) -> None:
         """A call has ended."""
         self._journal.record(call)
         self._learn(call, time.monotonic())
         self._tokens += call.usage.total
         self._spend(int(time.monotonic()), call.usage.total)
         self._slide_window()
-        if (is_generation or call.retry_of) and (result := _result(call, peer)):
+        if result is not None:
             last = self._ended[-1] if self._ended else Ended(result._replace(times=0), 0)
             if self._ended and last.result._replace(times=1) == result and not result.retry_of:
                 result = result._replace(times=self._ended.pop().result.times + 1)
@@ -177,6 +178,8 @@ class Daemon:
             self._cuts.pop(call.request, None)
         elif call.error == CUT:
             self._cuts[call.request] = (call.retry_of or call.id, ended_at)
+        if call.thought_unasked and call.model not in self._thinkers:
+            self._thinkers.append(call.model)
         for phase in hedge.SLOW_PHASES.intersection(call.waits_s) if call.model else ():
             record = self._records.pop((call.model, phase), None) or deque(maxlen=hedge.RECORD_CALLS)
             record.append(call.waits_s[phase])
@@ -223,14 +226,3 @@ class Daemon:
             calls.tokens_by_second(store, self.name, now - limits.token_budget.window_s) if limits.token_budget else [],
             logged("hold_shortened", SHORT_HOLD_S),
         )
-
-
-def _result(call: calls.Call, peer: str) -> Result | None:
-    """None for what says nothing of the provider: a redirect, our own 429, or a client that left during its reply."""
-    if call.outcome in ANSWERS:
-        return None if (call.status or 0) >= 300 else Result(Work.CALL, retry_of=call.retry_of, where=peer)
-    was_replying = any(each.first_token_s is not None and each.ending is calls.Ending.DROPPED for each in call.attempts)
-    if call.error == OVER_BUDGET or (call.outcome is Outcome.ABANDONED and (was_replying or not call.attempts)):
-        return None
-    status = call.status if (call.status or 0) >= 400 else None
-    return Result(Work.CALL, call.error or "the client gave up", retry_of=call.retry_of, status=status, where=peer)

@@ -72,7 +72,7 @@ class Body(Reader):
 
     def keep_alive(self, request_headers: Mapping[str, str]) -> bytes | None:
         # Some gateways send blank lines ahead of the JSON. Only their clients are known to take those.
-        return b"\n" if self._pinged or self._kept else None
+        return b"\n" if self._pinged else b"" if self._kept else None
 
     def _read(self, data: bytes) -> Event:
         if not self._kept and not data.strip():

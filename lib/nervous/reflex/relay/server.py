@@ -12,7 +12,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from aiohttp import web
+from aiohttp import ClientError, web
 
 from nervous import __version__
 from nervous.common.home import Home
@@ -34,6 +34,7 @@ from nervous.reflex.store import codec
 
 _BACKLOG = 4096
 _FIRST_READ_S = 5
+_QUIET_S = 0.25
 _MOST_TOLD = 32  # calls in a reading: the longest stalled, and the liveliest
 
 
@@ -46,6 +47,7 @@ class Relay:
         self._calls: dict[int, Call] = {}
         self._helpers: dict[str, asyncio.Task[None]] = {}
         self._busy = self._last_id = 0
+        self._is_draining = False
         # aiohttp's own messages quote the request that they are about, keys and all.
         silent = logging.Logger("aiohttp", logging.CRITICAL + 1)
         self._web = web.Server(
@@ -60,6 +62,7 @@ class Relay:
         self._path = folder(home) / f"{time.time_ns()}.sock"
 
     async def start(self, listener: socket.socket) -> None:
+        asyncio.get_running_loop().set_exception_handler(lambda _, context: _log_fault(context.get("exception")))
         await self._orders.refresh(_FIRST_READ_S)
         for path in folder(self.home).glob("*.sock"):
             with link.short_path(path) as address, socket.socket(socket.AF_UNIX) as probe:
@@ -79,10 +82,15 @@ class Relay:
 
     async def drain(self) -> None:
         """Take no more connections, and finish the calls in flight. Another relay may be serving the port by now."""
+        self._is_draining = True
         self._server.close()
+        for call in self._calls.values():
+            call.client.is_last = True
+        # A connection that has just been accepted, or has just had a reply, may be about to bring a request.
         while self.is_wanted:
-            await asyncio.sleep(0.2)  # a connection that has just been accepted has yet to bring its request
-            if not self._busy:
+            was_idle, last_id = not self._busy, self._last_id
+            await asyncio.sleep(_QUIET_S)
+            if was_idle and not self._busy and last_id == self._last_id:
                 break
         await self._web.shutdown(1)
         await self._journal.close()
@@ -96,16 +104,12 @@ class Relay:
             return refusal(404, "no daemon has this address. Restart the daemon, or run `nervous relay env NAME`.")
         self._busy += 1
         try:
-            response = await (tunnel.carry(request, to) if tunnel.is_upgrade(request) else self._call(request, to))
+            return await (tunnel.carry(request, to) if tunnel.is_upgrade(request) else self._call(request, to))
         except Exception as error:
-            # Its message could quote the request, so only its place is logged.
-            print(type(error).__name__, "at\n", *traceback.format_tb(error.__traceback__), file=sys.stderr, flush=True)
+            _log_fault(error)
             raise
         finally:
             self._busy -= 1
-        if not self._server.is_serving():
-            response.force_close()
-        return response
 
     async def _call(self, request: web.BaseRequest, to: Destination) -> web.StreamResponse:
         name = to.route.daemon
@@ -113,6 +117,7 @@ class Relay:
             daemon = self._daemons[name] = Daemon(name, self._orders, self._journal)
         number = self._last_id = max(self._last_id + 1, time.time_ns() // 1000)
         client = Client(request, to.target, self._memory, self._key)
+        client.is_last = self._is_draining
         call = self._calls[number] = Call(number, daemon, client, to, self._memory)
         if to.is_local and name not in self._helpers and (entry := self._orders.entry(name)) and entry.helpers:
             self._helpers[name] = asyncio.create_task(self._watch_helpers(daemon, entry.helpers))
@@ -164,6 +169,12 @@ class Relay:
             os.getpid(), __version__, len(self._calls), self._memory.used_bytes, journal.trouble, journal.dropped
         )
         return codec.dump(health)
+
+
+def _log_fault(error: BaseException | None) -> None:
+    """Its message could quote a request, so only its place is logged. A connection that breaks is no fault of ours."""
+    if error is not None and not isinstance(error, ConnectionError | ClientError):
+        print(type(error).__name__, "at\n", *traceback.format_tb(error.__traceback__), file=sys.stderr, flush=True)
 
 
 def _telling(calls: list[RelayedCall]) -> tuple[RelayedCall, ...]:

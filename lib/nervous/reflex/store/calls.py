@@ -96,6 +96,7 @@ class Call(NamedTuple):
     request: str = ""  # a keyed hash, the same for a retry
     retry_of: int | None = None  # the cut or broken call that had the same request
     incident: int | None = None  # in which it was cut
+    thought_unasked: bool = False  # the model thought, though the request left that open
 
     @property
     def at(self) -> float:

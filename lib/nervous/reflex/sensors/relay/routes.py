@@ -26,6 +26,7 @@ _IMPLIED = {
     "openrouter": {"OPENROUTER_BASE_URL": "/api/v1", "OPENROUTER_API_BASE": "/api/v1"},
 }
 _MORE_CERTIFICATES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_SIGNS_HOST = re.compile(r"//(bedrock|[^/]*sagemaker)[^/]*\.(amazonaws\.com|api\.aws)")
 _URL = re.compile(r"(https?)://([^/?#]*@)?([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -75,7 +76,7 @@ def plan(daemon: Daemon, launch: Launch) -> dict[str, Address]:
     found = {}
     for variable, url, implied in _base_urls(daemon, launch):
         parts = _URL.fullmatch(url.strip())
-        if parts is None or not _is_its_model(daemon, origin := f"{parts[1]}://{parts[3]}".lower()):
+        if parts is None or not is_its_model(daemon, origin := f"{parts[1]}://{parts[3]}".lower()):
             continue
         route = Route(daemon.name, origin, _proxy(origin, launch.environment), _trust(launch), implied)
         if _can_follow(route, launch.environment):
@@ -106,7 +107,7 @@ def _dotenv(launch: Launch) -> dict[str, str]:
     return {name: value for path in paths for name, value in launch.dotenv(path).items()}
 
 
-def _is_its_model(daemon: Daemon, origin: str) -> bool:
+def is_its_model(daemon: Daemon, origin: str) -> bool:
     with suppress(NervousError):
         return parse_endpoint(origin) in daemon.model or daemon.model_auto
     return False
@@ -133,6 +134,8 @@ def _trust(launch: Launch) -> Trust:
 
 
 def _can_follow(route: Route, environment: Mapping[str, str]) -> bool:
-    """The relay speaks no SOCKS and always checks certificates. A daemon that needs otherwise goes direct."""
+    """The relay speaks no SOCKS, always checks certificates, and would spoil a signature that covers the host."""
+    if _SIGNS_HOST.search(route.origin):
+        return False
     unchecked = environment.get("NODE_TLS_REJECT_UNAUTHORIZED") == "0" and route.origin.startswith("https")
     return not unchecked and (not route.proxy or route.proxy.startswith("http"))
