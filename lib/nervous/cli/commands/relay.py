@@ -14,7 +14,7 @@ from nervous.reflex.config.env_file import read_env_file
 from nervous.reflex.config.relayed import without_relay
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.keeper.client import relay_port
-from nervous.reflex.sensors.process import locator_for
+from nervous.reflex.managers.lookup import locator_for
 from nervous.reflex.sensors.process.table import ProcessTable
 
 
