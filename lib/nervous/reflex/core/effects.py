@@ -294,8 +294,8 @@ def restart(draft: Draft) -> None:
     draft.emit(Kind.RESTART, requested=requested)
     if pages:
         draft.first(Once.PAGE)
-        draft.case = draft.case._replace(paged_at_s=clock_s)
     if paged:
+        draft.case = draft.case._replace(paged_at_s=clock_s)
         draft.emit(Kind.PAGE)
 
 
