@@ -1,5 +1,6 @@
 """On a real file system with no room left, every reader works and every writer names the cause."""
 
+import os
 import signal
 import subprocess
 from contextlib import suppress
@@ -87,3 +88,24 @@ def test_a_disk_that_fills_under_a_running_supervisor(fleet):
     use_every_block(fleet)
     assert "DEAD" in fleet.run("status").stdout
     assert "the disk is full" in fleet.run("pause", "bot", check=False).stderr
+
+
+def test_a_daemon_that_dies_on_a_full_disk_is_started_once_there_is_room(fleet):
+    fleet.save(interval="0.25s")
+    bot = fleet.add("kept", budget="1/1h")
+    fleet.edit("bot", pidfile=None, match="no such process", start=None)
+    fleet.watch()
+    fleet.arm(bot)
+    fleet.until_state("kept", "IDLE")
+    use_every_block(fleet)
+    os.kill(bot.pid, signal.SIGKILL)
+
+    def titles():
+        return [page["title"] for page in fleet.pages() if page["daemon"] == "kept"]
+
+    # SQLite may still have room inside its own files.
+    fleet.until(lambda: any("could not" in title for title in titles()) or bot.starts[1:], "a page or a start")
+    (fleet.home.root / "filler").unlink()
+    fleet.until_logged("kept", "verified")
+    assert len(bot.starts) == 2 and sum("could not" in title for title in titles()) <= 1
+    assert len(fleet.pages("store")) <= 1 and not fleet.pages("halted")

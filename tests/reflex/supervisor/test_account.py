@@ -23,8 +23,6 @@ def test_only_a_message_that_was_answered_is_called_so(fleet):
     assert [entry["daemon"] for entry in fleet.log(None, "verified")] == ["a"]
     assert all(len(bot.starts) == 1 for bot in sent)
 
-    def paged(words):
-        pages = (page for page in fleet.pages("cut") if words in page["title"])
-        return {name for page in pages for name in (page["daemon"], *page["daemons"]) if name}
-
-    fleet.until(lambda: paged("was answered") == {"a"} and paged("may be lost") == {"b", "c"}, "a page for each")
+    endings = {"a": "retry was answered", "b": "answer may be lost", "c": "answer may be lost"}
+    wanted = [f"{name}: a hung call was cut, and its {ending}" for name, ending in endings.items()]
+    fleet.until(lambda: all(each in str(fleet.pages("cut")) for each in wanted), "a page for each")

@@ -6,7 +6,7 @@ from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.reflex.core.policy import Remedy
-from nervous.reflex.core.reading import CallReading, Last, Waiter
+from nervous.reflex.core.reading import CallReading, Exit, Last, RelayedCall, Result, Tool, Waiter, Work
 from nervous.reflex.store import incidents, recording
 from nervous.replay.sims import suite
 from nervous.replay.sims.recording import record_incident
@@ -45,6 +45,27 @@ def test_an_incident_with_calls(recorder, armed, actions):
     path = record_incident(recorder.home, 2)
     assert "pings_after" in path.read_text()  # or the sim's freeze_after would stand for it
     assert not suite.run(path, RULEBOOK._replace(thresholds=RULEBOOK.thresholds._replace(ping_bytes=20))).passed
+
+
+def test_an_incident_with_a_relayed_call_beside_a_signal(recorder):
+    recorder.edit(
+        entry(inbox=None, model="https://api.example.com", relay=True, freeze_after="2m", stuck_tool_after="1m")
+    )
+    stuck = IDLE._replace(tool=Tool("shell", "1"))
+    hung = [stuck._replace(relayed=(RelayedCall(2**50, "api.example.com:443", *[5.0 * at] * 3),)) for at in range(30)]
+    recorder.play([*[stuck] * 20, *hung, stuck._replace(results=(Result(Work.CALL, "the client gave up"),)), IDLE])
+    path = record_incident(recorder.home, 1)
+    assert suite.run(path, RULEBOOK).failure is None
+    assert "FROZEN" in path.read_text() and "would_cut" in path.read_text() and "OVERDUE" not in path.read_text()
+
+
+def test_a_recorded_death_keeps_its_exit_status(recorder):
+    recorder.edit(entry(rerun="on-failure"))
+    recorder.play([IDLE, *[GONE._replace(exit=Exit(3))] * 3, IDLE])
+    path = record_incident(recorder.home, 1)
+    assert suite.run(path, RULEBOOK).passed
+    path.write_text(path.read_text().replace('"status": 3', '"status": 0'))
+    assert "its task is done" in suite.run(path, RULEBOOK).failure
 
 
 def test_a_false_cut_fails_until_pings_after_prevents_it(recorder):

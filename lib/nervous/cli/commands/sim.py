@@ -1,11 +1,15 @@
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from nervous.cli.output import json_option, print_json, say, warn
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
+
+if TYPE_CHECKING:
+    from nervous.replay.sims.suite import Result
 
 
 class RunByDefault(click.Group):
@@ -48,19 +52,24 @@ def run(paths: tuple[Path, ...], rulebook: Path | None, as_json: bool) -> None:
         sims = [{"path": str(result.path), **{key: getattr(result, key) for key in keys}} for result in results]
         print_json({"passed": len(results) - len(failed), "failed": len(failed), "sims": sims})
         sys.exit(bool(failed))
-    width = max((len(result.name) for result in results), default=0)
-    for result in results:
-        verdict = "pass" if result.passed else "FAIL"
-        say(f"{verdict}  {result.name:{width}}  {result.source or 'invalid':8}  {result.about}".rstrip())
-    for result in failed:
-        warn(result.failure or "")
-    recorded, written = (sum(result.source == source for result in results) for source in ("recorded", "written"))
-    say(f"{len(results) - len(failed)} of {len(results)} sims pass ({recorded} recorded, {written} written).")
+    _print(results)
     if not paths and not suite.cuts(rules):
         say(f"The shipped sims of model calls were left out, since {book} never says `cut`.")
     if any(result.shipped for result in failed) and rules != load_rulebook(DEFAULT_RULEBOOK):
         say(f"The shipped sims expect the default rulebook: each failure is a case that {book} treats otherwise.")
     sys.exit(bool(failed))
+
+
+def _print(results: "list[Result]") -> None:
+    width = max((len(result.name) for result in results), default=0)
+    for result in results:
+        verdict = "pass" if result.passed else "FAIL"
+        say(f"{verdict}  {result.name:{width}}  {result.source or 'invalid':8}  {result.about}".rstrip())
+    failures = [result.failure for result in results if result.failure]
+    for failure in failures:
+        warn(failure)
+    recorded, written = (sum(result.source == source for result in results) for source in ("recorded", "written"))
+    say(f"{len(results) - len(failures)} of {len(results)} sims pass ({recorded} recorded, {written} written).")
 
 
 @command.command()

@@ -26,7 +26,6 @@ from nervous.reflex.store.database import STORE_ERRORS, Store
 # The SDKs retry after half a second, and OpenClaw after three. Later requests show in the readings.
 RETRY_WATCH_S = 4.5
 _POLL_S = 0.04
-obstacle = borrow.obstacle
 
 
 class Cutter:

@@ -31,16 +31,20 @@ def follow(cut: Cut, reading: Reading, calls: tuple[Call, ...], observed_s: floa
     begun = {call.id for call in calls if not call.age_s and call.id in asked_on}
     # Once the cut is told, a request is the next one, even on the connection that carried the retry.
     retries = set(cut.retries) - begun if cut.told and cut.seen else set(cut.retries) | begun
-    answered = any(each.work is Work.CALL and not each.error and not each.unread for each in reading.results)
-    asked = bool(asked_on) or answered or any(seen.age_s <= age_s for seen in reading.relayed)
     return cut._replace(
         age_s=age_s,
         seen=cut.seen or is_whole(reading),
-        retried=cut.retried or asked,
+        retried=cut.retried or bool(asked_on) or _relay_saw_a_request(reading, age_s),
         replied=cut.replied or bool(reading.reply),
         retries=tuple(call.id for call in calls if call.in_flight and call.id in retries),
         requests={request: _retry(request, known, reading) for request, known in cut.requests.items()},
     )
+
+
+def _relay_saw_a_request(reading: Reading, within_s: float) -> bool:
+    """A call that has ended may have begun earlier. To count it is the safe mistake: less is then claimed."""
+    ended = any(each.work is Work.CALL and not each.error and not each.unread for each in reading.results)
+    return ended or any(seen.age_s <= within_s for seen in reading.relayed)
 
 
 def is_whole(reading: Reading) -> bool:
