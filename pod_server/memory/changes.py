@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from nervous.common.errors import NervousError
 from pod_server import limits
-from pod_server.memory import events, learning, links, observations, resources, sources, statements
+from pod_server.memory import comparison, events, learning, links, observations, resources, sources, statements
 from pod_server.memory.index import entries, similar
 from pod_server.memory.model import (
     STARTING_CERTAINTY,
@@ -110,7 +110,7 @@ def learn(pod: Pod, before: Event, evidence: Evidence) -> tuple[Event, Cause]:
         updated_at=pod.now,
     )
     event, replaced = _reworded(pod, event, evidence.gloss)
-    if replaced and not statements.turns_against(before, event):
+    if replaced and not comparison.turns_against(before, event):
         event = replace(event, value=learning.value_when_replaced(before, update))
     _record(pod, event, update.cause, before, replace(evidence, note=evidence.note or observed.summary))
     write_row(pod, event)
@@ -163,7 +163,7 @@ def _reworded(pod: Pod, event: Event, gloss: str | None) -> tuple[Event, bool]:
         return replace(event, gloss=gloss), False
     reworded = replace(event, gloss=gloss, correction=None)
     similarity = pod.embedder.compare(gloss, [event.gloss])[0] if pod.embedder else None
-    if statements.restates(event, reworded, similarity):
+    if comparison.restates(event, reworded, similarity):
         return reworded, False
     return replace(reworded, certainty=STARTING_CERTAINTY, last_correction=None, evidence_count=0), True
 

@@ -7,18 +7,18 @@ from itertools import groupby
 
 from nervous.common.search import words
 from pod_server import limits
-from pod_server.memory import events, links, statements
+from pod_server.memory import comparison, events, links, statements
+from pod_server.memory.comparison import Relation
 from pod_server.memory.index import similar
 from pod_server.memory.model import Event, Json, Ref, Relationship
 from pod_server.memory.pod import Pod
-from pod_server.memory.statements import Relation
 
 # A word in more events than this is the pod's boilerplate, and would make the comparison quadratic.
 _COMMON_EVENTS = 50
 _KEYWORDS_EACH = 40
 _PARTNERS_EACH = 8
 _LEAST_SIMILARITY = 0.35
-_LEAST_LIKENESS = 0.3
+_LEAST_LIKENESS, _SAME_MATTER = 0.3, 0.43
 _DEFAULT_OVERLAP = 2
 _GROUP_SHOWN = 30
 _CONFLICTS = {
@@ -35,6 +35,7 @@ class Pair:
     share: float  # The share of their keywords that both have.
     likeness: float
     relation: Relation | None
+    seem_opposed: bool
 
     @property
     def refs(self) -> frozenset[Ref]:
@@ -44,7 +45,8 @@ class Pair:
         """Under 1 the overlap is a share of the keywords; from 1 up, a count. Up to the default, meaning counts too."""
         if min_overlap < 1:
             return self.share >= min_overlap
-        return len(self.shared) >= min_overlap or (min_overlap <= _DEFAULT_OVERLAP and self.relation is not None)
+        by_meaning = self.relation is not None or self.likeness >= _SAME_MATTER
+        return len(self.shared) >= min_overlap or (min_overlap <= _DEFAULT_OVERLAP and by_meaning)
 
     @property
     def conflict(self) -> str | None:
@@ -70,8 +72,22 @@ def pairs(pod: Pod, min_certainty: float = 0.0, latest: int = limits.COMPARED_EV
                 continue
             shared = tuple(word for stem, word in keywords[later].items() if stem in keywords[earlier])
             share = len(shared) / (len(keywords[earlier].keys() | keywords[later]) or 1)
-            if (relation := statements.relate(older, newer, similarity)) or shared:
-                found.append(Pair(older, newer, shared, share, statements.likeness(older, newer, similarity), relation))
+            relation, likeness = (
+                comparison.relate(older, newer, similarity),
+                comparison.likeness(older, newer, similarity),
+            )
+            if relation or shared or likeness >= _SAME_MATTER:
+                found.append(
+                    Pair(
+                        older,
+                        newer,
+                        shared,
+                        share,
+                        likeness,
+                        relation,
+                        comparison.seem_opposed(older, newer, similarity),
+                    )
+                )
     return sorted(found, key=lambda pair: (-pair.likeness, pair.newer.position, pair.older.position))
 
 
@@ -118,8 +134,10 @@ def contradictions(pod: Pod, min_certainty: float) -> Iterator[Json]:
         if len(both) == 2:
             yield _contradiction(both, "linked", link.note or "They are linked as CONTRADICTS.")
     for pair in pairs(pod, min_certainty):
-        if pair.refs not in declared and (reason := pair.conflict):
-            yield _contradiction([pair.older, pair.newer], "inferred", reason)
+        if pair.refs not in declared and (pair.conflict or pair.seem_opposed):
+            yield _contradiction(
+                [pair.older, pair.newer], "inferred", pair.conflict or "They differ, and both may be true."
+            )
 
 
 def syntheses(pod: Pod, min_certainty: float, min_overlap: float) -> Iterator[Json]:
@@ -129,7 +147,7 @@ def syntheses(pod: Pod, min_certainty: float, min_overlap: float) -> Iterator[Js
         for link in links.select(pod, "AND relationship = ?", Relationship.CONTRADICTS)
     }
     every_pair = pairs(pod, min_certainty)
-    conflicts |= {pair.refs for pair in every_pair if pair.conflict}
+    conflicts |= {pair.refs for pair in every_pair if pair.conflict or pair.seem_opposed}
     groups: list[list[Event]] = []
     group_of: dict[Ref, list[Event]] = {}
     alike = [
@@ -138,7 +156,8 @@ def syntheses(pod: Pod, min_certainty: float, min_overlap: float) -> Iterator[Js
         if pair.reaches(min_overlap)
         and pair.likeness >= _LEAST_LIKENESS
         and pair.refs not in conflicts
-        and not statements.different_subjects(pair.older, pair.newer)
+        and not comparison.swaps_values(statements.of(pair.older), statements.of(pair.newer))
+        and not comparison.different_subjects(statements.of(pair.older), statements.of(pair.newer))
     ]
     alike_refs = {pair.refs for pair in alike}
     for pair in alike:
@@ -178,5 +197,5 @@ def _contradiction(both: list[Event], basis: str, reason: str) -> Json:
         "events": [event.brief() for event in both],
         "basis": basis,
         "reason": reason[:300],
-        "next_step": "Ask which holds; then correct the other with apply_learning, or link them with SUPERSEDES.",
+        "next_step": "Ask whether both hold. If not, correct one with apply_learning, or link them with SUPERSEDES.",
     }

@@ -1,92 +1,211 @@
-"""Put a fact that seems to replace one of the best results above it. This is a guess, and nothing is stored."""
+"""Put a newer fact above the result that it seems to have replaced. This is a guess, and nothing is stored.
+
+A question tends to share its words with the old fact ("Where do I live?", "Lives in Lisbon") and not with the new one
+("Has a flat in Porto"). A wrong guess here costs a result one place, so it needs less evidence than a mark does.
+"""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from operator import mul
+from typing import NamedTuple
 
 from nervous.common.search import terms, topics, words
 from nervous.common.search.bitsets import bitset, without
-from pod_server.memory import events, links, statements
-from pod_server.memory.index import entries, similar
-from pod_server.memory.statements import Relation
+from pod_server.memory import comparison, events, links, statements
+from pod_server.memory.comparison import Relation
+from pod_server.memory.index import similar
+from pod_server.memory.model import Event
+from pod_server.memory.statements import Statement
 from pod_server.search.hit import Hit
 from pod_server.search.ranking import Ranking
 
-# Each of the first few results is compared with those after it, and the very first with changes anywhere in the pod.
-COMPARED = 6
-_CHECKED, _FOLLOWED_UP = 4, 2
-# Added to the likeness of two results: they are more likely about one matter if they rank close together, and more so
-# if they match the same words. They are less likely if the newer ranks low and lacks words of the question.
-_BOTH_MATCH, _BOTH_RANK, _RANKS_LOW = 0.25, 0.1, -0.13
-_CLOSE_SCORE = 0.55
-_AS_LIKELY = 0.1
+Asked = dict[str, set[str]]  # For each stem of a question, the stems that match it.
+
+# The first few results are compared with those after them, and with the first one's neighbours in the whole pod.
+COMPARED = 8
+_CHECKED = 3
+_MOST_PUT_ABOVE = 2
 _ASKS_ABOUT_THE_PAST = re.compile(r"\b(used to|previous(ly)?|former(ly)?|originally|(?<!how )old)\b", re.IGNORECASE)
+
+
+class Signs(NamedTuple):
+    """What suggests that a newer event answers a question in place of an older one. Each runs from about 0 to 1."""
+
+    always: float
+    # How the two stand to the question:
+    older_behind_best: float
+    older_relevance: float  # Its similarity to the question, by the model.
+    newer_rank: float  # 1 divided by its place among the results.
+    newer_relevance: float
+    answers_as_much: float  # Of the question's words that the older matches, the share that the newer matches too.
+    newer_on_topic: float  # It names another member of a topic of the question.
+    lacks_a_name: float  # The question has a name or a figure that only the older has.
+    # How they stand to each other:
+    similarity: float
+    shared_concepts: float
+    behind_closest: float  # How much more like the older some other candidate is.
+    same_attribute: float
+    same_type: float
+    other_names: float
+    other_figures: float
+    announces_change: float
+    one_is_a_rule: float
+    both_can_hold: float
+
+
+# Logistic regression on the tuning sets: python -m tests.pod.fit_changed_facts
+WITH_MODEL = Signs(
+    always=-7.4,
+    older_behind_best=-10.9,
+    older_relevance=3.0,
+    newer_rank=1.7,
+    newer_relevance=3.9,
+    answers_as_much=1.2,
+    newer_on_topic=1.2,
+    lacks_a_name=-4.3,
+    similarity=9.1,
+    shared_concepts=1.4,
+    behind_closest=-10.3,
+    same_attribute=1.6,
+    same_type=1.3,
+    other_names=1.4,
+    other_figures=-1.7,
+    announces_change=0.9,
+    one_is_a_rule=-3.4,
+    both_can_hold=-1.8,
+)
+BY_WORDS = Signs(
+    always=-5.4,
+    older_behind_best=-9.5,
+    older_relevance=0.0,
+    newer_rank=0.5,
+    newer_relevance=0.0,
+    answers_as_much=2.1,
+    newer_on_topic=0.0,
+    lacks_a_name=-2.6,
+    similarity=0.0,
+    shared_concepts=6.4,
+    behind_closest=-3.1,
+    same_attribute=0.8,
+    same_type=3.1,
+    other_names=1.0,
+    other_figures=0.2,
+    announces_change=1.4,
+    one_is_a_rule=-3.4,
+    both_can_hold=-0.0,
+)
+
+
+class Rival(NamedTuple):
+    older: Hit
+    newer: Hit
+    signs: Signs
+    conflicts: bool  # Whatever the question, both cannot hold.
 
 
 def newest_first(ranking: Ranking, best: list[Hit]) -> list[Hit]:
     if _ASKS_ABOUT_THE_PAST.search(ranking.text):
         return best
-    successors = _successors(ranking, best)
+    weights = WITH_MODEL if ranking.pod.vectors else BY_WORDS
+    scored = [(sum(map(mul, weights, rival.signs)), rival) for rival in rivals(ranking, best)]
+    above: dict[int, list[Rival]] = {}
+    for odds, rival in sorted(scored, key=lambda each: (not each[1].conflicts, -each[0])):
+        is_likely = odds > 0 or (rival.conflicts and not rival.signs.lacks_a_name)
+        if is_likely and not links.successors(ranking.pod, [rival.newer.event]):
+            above.setdefault(rival.older.event.position, []).append(rival)
+
+    def line_of(hit: Hit) -> Iterator[Hit]:
+        """The hit, after those that go above it. Each of them is newer, so this ends."""
+        found = above.get(hit.event.position, [])[:_MOST_PUT_ABOVE]
+        for rival in found:
+            yield from line_of(rival.newer)
+        yield replace(hit, maybe_replaced_by=found[0].newer.event.ref) if found and found[0].conflicts else hit
+
     ordered: dict[int, Hit] = {}
-    for hit in best:
-        line = [hit]
-        while found := successors.get(line[0].event.position):
-            later, conflicts = found
-            line[:1] = later, replace(line[0], maybe_replaced_by=later.event.ref if conflicts else None)
-        for each in line:
+    for hit in _own_project_first(best):
+        for each in line_of(hit):
             ordered.setdefault(each.event.position, replace(each, score=hit.score))
     return list(ordered.values())
 
 
-def _successors(ranking: Ranking, best: list[Hit]) -> dict[int, tuple[Hit, bool]]:
-    """By a result's position: the newer fact to put above it, and whether the two conflict whatever the question."""
-    pod, asked = ranking.pod, set(words.keywords(ranking.text))
-    candidates = [
-        hit for hit in best if not hit.replaced_by and not ranking.marks[terms.TURN] >> hit.event.position & 1
-    ]
-    changes = ranking.marks[entries.ANNOUNCES_CHANGE] & ranking.events
-    elsewhere = changes and without(changes, bitset(hit.event.position for hit in best))
-    rivals = [candidates[place + 1 :] for place in range(len(candidates))[:_CHECKED]]
-    for hit, own in zip(candidates[:_FOLLOWED_UP], rivals, strict=False):
-        own += (Hit(event, 0) for event in similar.neighbours(pod, hit.event, elsewhere))
-    if not any(rivals):
-        return {}
-    affirmed = events.last_affirmed(pod, [hit.event for own in (candidates, *rivals) for hit in own])
-    found = {}
-    for hit, own in zip(candidates, rivals, strict=False):
-        newer = [rival for rival in own if affirmed[rival.event.position] > affirmed[hit.event.position]]
-        newer.sort(key=lambda rival: not statements.of(rival.event).announces_change)
-        similarities = similar.similarities(pod, hit.event.position, [rival.event for rival in newer])
-        for rival, similarity in zip(newer, similarities, strict=True):
-            if _answers_instead(ranking, asked, hit, rival, similarity):
-                relation = statements.relate(hit.event, rival.event, similarity)
-                found[hit.event.position] = rival, relation in (Relation.REPLACES, Relation.CONTRADICTS)
-                break
-    return found
+def rivals(ranking: Ranking, best: list[Hit]) -> Iterator[Rival]:
+    """Each of the first results, with each event that was saved or confirmed later and may answer in its place."""
+    pod, turns = ranking.pod, ranking.marks[terms.TURN]
+    results = [hit for hit in best if not hit.replaced_by and not turns >> hit.event.position & 1]
+    if not results:
+        return
+    elsewhere = without(ranking.events, turns | bitset(hit.event.position for hit in best))
+    candidates = results + [Hit(event, 0) for event in similar.neighbours(pod, results[0].event, elsewhere)]
+    among = [hit.event for hit in candidates]
+    affirmed, relevances = events.last_affirmed(pod, among), similar.similarities(pod, ranking.text, among)
+    asked = {stem: {stem, *topics.narrower(stem)} for stem in words.keywords(ranking.text)}
+    for hit, relevance in zip(results[:_CHECKED], relevances, strict=False):
+        older = hit.event
+        similarities = similar.similarities(pod, older.position, among)
+        likenesses = [comparison.likeness(older, *other) for other in zip(among, similarities, strict=True)]
+        closest = max((each for each, other in zip(likenesses, among, strict=True) if other is not older), default=0)
+        for place, newer in enumerate(among):
+            if affirmed[newer.position] > affirmed[older.position] and _may_answer(ranking, asked, older, newer):
+                signs = _signs(asked, older, newer)._replace(
+                    older_behind_best=1 - hit.score / (best[0].score or 1),
+                    older_relevance=relevance or 0,
+                    newer_rank=1 / (place + 1) if place < len(results) else 0,
+                    newer_relevance=relevances[place] or 0,
+                    similarity=similarities[place] or 0,
+                    behind_closest=closest - likenesses[place],
+                )
+                relation = comparison.relate(older, newer, similarities[place])
+                yield Rival(hit, candidates[place], signs, relation in (Relation.REPLACES, Relation.CONTRADICTS))
 
 
-def _answers_instead(ranking: Ranking, asked: set[str], hit: Hit, rival: Hit, similarity: float | None) -> bool:
-    """Whether a newer event answers the question in place of `hit`. A wrong guess costs `hit` one place."""
-    older, newer = hit.event, rival.event
+def _matched(asked: Asked, statement: Statement) -> set[str]:
+    has = statement.stems | statement.key_stems | statement.label
+    return {stem for stem, ways in asked.items() if not has.isdisjoint(ways)}
+
+
+def _may_answer(ranking: Ranking, asked: Asked, older: Event, newer: Event) -> bool:
+    """False if the newer is a copy or tells of the past, or the question is about someone that only the older is."""
     old, new = statements.of(older), statements.of(newer)
-    if new.about_the_past or new.hedged:
+    if older.project.lower() != newer.project.lower() or new.about_the_past or new.hedged:
         return False
-    matched = asked & (old.stems | old.key_stems)
-    covered = new.stems | new.key_stems | new.concepts | new.key_concepts
-    missing = {stem for stem in matched if stem not in covered and topics.topic_of(stem) not in covered}
-    if is_close := rival.score >= _CLOSE_SCORE * hit.score:
-        head_start = _BOTH_MATCH if matched and not missing else _BOTH_RANK
-    else:
-        head_start = _RANKS_LOW if missing and (missing == matched or similarity is not None) else 0
-    relation = statements.relate(older, newer, similarity, head_start)
-    if relation in (None, Relation.REPEATS) or missing & old.subject & old.names:
+    if old.fingerprint and old.fingerprint == new.fingerprint:
         return False
-    if relation is not Relation.REPLACES:
-        if missing & (old.names | old.numbers | old.subject) or ranking.whole_key >> older.position & 1:
-            return False
-        if relation is Relation.OVERLAPS and (not is_close or 2 * len(missing) > len(matched)):
-            return False
-    if links.successors(ranking.pod, [newer]):
+    if ranking.text == older.key and not older.key.isalpha():  # It was asked for by its key.
         return False
-    if is_close and relation is not Relation.REPLACES:  # Two close results only change places.
-        return True
-    return similar.is_closest_before(ranking.pod, older, newer, 0 if missing else _AS_LIKELY)
+    whose = old.subject & old.names | old.owners | old.label
+    if comparison.different_subjects(old, new):
+        whose |= old.names | old.figures | old.qualifiers
+    return whose.isdisjoint(_matched(asked, old) - _matched(asked, new))
+
+
+def _signs(asked: Asked, older: Event, newer: Event) -> Signs:
+    """Those that the wording gives."""
+    old, new = statements.of(older), statements.of(newer)
+    matched = _matched(asked, old)
+    missing = matched - _matched(asked, new)
+    only_new = (new.stems | new.key_stems) - old.stems - old.key_stems
+    return Signs(*[0.0] * len(Signs._fields))._replace(
+        always=1,
+        answers_as_much=1 - len(missing) / len(matched) if matched else 0,
+        newer_on_topic=any(topics.narrower(stem) & only_new for stem in asked),
+        lacks_a_name=bool(missing & (old.names | old.figures)),
+        shared_concepts=comparison.likeness(older, newer, None),
+        same_attribute=bool(old.attribute) and old.attribute == new.attribute,
+        same_type=older.signal_type is newer.signal_type,
+        other_names=bool(old.names - old.figures - old.subject - new.stems and new.names - new.figures - old.stems),
+        other_figures=bool(old.figures - new.figures and new.figures - old.figures),
+        announces_change=new.announces_change,
+        one_is_a_rule=old.is_rule != new.is_rule,
+        both_can_hold=not comparison.may_conflict(older, newer) or comparison.lists_more(old, new),
+    )
+
+
+def _own_project_first(best: list[Hit]) -> Iterator[Hit]:
+    """A project's own event comes before the global one that has its key."""
+    for hit in best:
+        if not hit.event.project:
+            yield from (
+                replace(own, score=hit.score) for own in best if own.event.project and own.event.key == hit.event.key
+            )
+        yield hit

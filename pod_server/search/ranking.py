@@ -21,7 +21,7 @@ _TYPE_WORDS = {f"{kind}s": kind for kind in SignalType} | {
     "competence": SignalType.COMPETENCE,
     "preference": SignalType.PREFERENCE,
 }
-_MARKS = (entries.OF_KIND + Kind.EVENT, entries.ANNOUNCES_CHANGE)
+_MARKS = (entries.OF_KIND + Kind.EVENT,)
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,11 @@ class Ranking:
         self.pod, self.text, self.filters = pod, text, filters
         self._postings = Postings(pod)
         question = query.read(self._postings, text, _TYPE_WORDS, _MARKS)
-        self._scores = Scores(question)
         self.marks, self.whole_key = question.marks, question.whole_key
         every, turns = self.marks[terms.EVERY], self.marks[terms.TURN]
-        self._meaning = weights.MEANING_IN_DIALOGUE if 2 * turns.bit_count() > self._scores.total else weights.MEANING
+        is_dialogue = 2 * turns.bit_count() > every.bit_count()
+        self._meaning = weights.MEANING_IN_DIALOGUE if is_dialogue else weights.MEANING
+        self._scores = Scores(question, weights.ON_TOPIC) if pod.embedder and not is_dialogue else Scores(question)
         # The model would match a speaker's name with every turn that addresses them.
         speakers = {word.stem for word in question.words if word.spoken_by}
         self._gist = " ".join(

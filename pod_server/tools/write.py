@@ -5,19 +5,23 @@ from typing import Annotated
 from nervous.common.errors import NervousError
 from pod_server.arguments import Arg
 from pod_server.memory import changes, events, learning, links, observations
+from pod_server.memory.comparison import Relation
 from pod_server.memory.model import Direction, Json, SignalType, ValidationType, shorten
 from pod_server.memory.pod import Pod
-from pod_server.memory.statements import Relation
 from pod_server.tools.common import Key, LookupType
 from pod_server.tools.toolbox import PROJECT_OF_EVENT, Effect, Toolbox
 
 toolbox = Toolbox("Writing")
 
 _ADVICE = {
-    Relation.REPEATS: "This may be a duplicate of `{key}`. If so, delete it, and confirm `{key}` with apply_learning.",
-    Relation.REPLACES: "This may replace `{key}`. If so, link it to `{key}` with SUPERSEDES.",
-    Relation.CONTRADICTS: "This may contradict `{key}`. If it replaces `{key}`, link them with SUPERSEDES.",
+    Relation.REPEATS: "`{key}` already has these words. Next time, confirm it with apply_learning.",
+    Relation.REPLACES: "This may replace `{key}`. Only if that has stopped being true, link with SUPERSEDES.",
+    Relation.CONTRADICTS: "This may contradict `{key}`. Only if that has stopped being true, link with SUPERSEDES.",
 }
+_REPLACED = (
+    "This replaced another statement, now in `previous_gloss` and the history, so its certainty starts again. "
+    "If that one is still true, save it under a key of its own."
+)
 
 
 @toolbox.pod(Effect.WRITES)
@@ -52,7 +56,7 @@ def save_event(
     result: Json = {"event": links.marked_json(pod, saved.event), "created": saved.before is None}
     if saved.before and saved.replaced_statement:
         result["previous_gloss"] = shorten(saved.before.gloss)
-        pod.notes.append("This is another statement, so its certainty starts again. The old text is in the history.")
+        pod.notes.append(_REPLACED)
     if saved.similar:
         result["similar"] = [match.to_json() for match in saved.similar]
         pod.notes.append(_ADVICE[saved.similar[0].relation].format(key=saved.similar[0].event.key))

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import yaml
 
+TUNING = ("tuning-1", "tuning-2", "tuning-3", "tuning-4")
+HELD_OUT = ("held-out-1", "held-out-2")
+
 
 def load(name):
     return yaml.safe_load((Path(__file__).with_name("memories") / f"{name}.yaml").read_text())
@@ -47,6 +50,30 @@ def score_search(call, data):
         "current above stale": {question: is_above(*case) for question, case in changed.items()},
         "save names the old fact": {new: old in named(new) for new, old, _ in changed.values()},
         "save of a fresh fact names none": {key: not named(key) for key in data["memories"]},
+    }
+
+
+def questions(data):
+    return [*data["literal"], *data["paraphrased"], *(row[5] for row in data["changed"])]
+
+
+def score_hints(call, data):
+    """Changed facts and pairs that are both true, in one pod. A hint or a mark is right only between a change's two."""
+    glosses = [gloss for pair in data["both_true"] for gloss in pair]
+    both_true = {"-".join([*gloss.lower().split()[-2:], str(number)]): gloss for number, gloss in enumerate(glosses)}
+    replies = {key: save(call, key, "claim", gloss) for key, gloss in both_true.items()} | fill(call, data)
+    changes = {(new, old) for old, _, _, new, _, _ in data["changed"]}
+    hints = {(key, each["key"]) for key, reply in replies.items() for each in reply.get("similar", ())}
+    marks = {
+        (event["possibly_superseded_by"]["key"], event["key"])
+        for question in [*both_true.values(), *questions(data)]
+        for event in call("get_relevant_context", query=question)["results"]
+        if "possibly_superseded_by" in event
+    }
+    return {
+        "hints that are right": {pair: pair in changes for pair in hints},
+        "marks that are right": {pair: pair in changes for pair in marks},
+        "changes that get a hint": {pair: pair in hints for pair in changes},
     }
 
 

@@ -38,6 +38,9 @@ class LocalPod:
             json.dumps(self.service.call(tool, {"user_id": self.user_id} | arguments))
         )
 
+    def call(self, tool, /, **arguments):
+        return getattr(self, tool)(**arguments)
+
     def save(self, key, gloss=None, **fields):
         return self.save_event(**{"key": key, "gloss": gloss, "signal_type": "claim", "value": 0.8} | fields)["event"]
 

@@ -17,7 +17,6 @@ from pod_server.memory.pod import Pod, row_json
 OF_KIND = "%"
 OF_PROJECT = "#"
 SAME_TEXT = "&"
-ANNOUNCES_CHANGE = "*change"
 RULE, VITAL = "*rule", "*vital"
 IN_A_PROJECT = "*project"
 
@@ -153,7 +152,6 @@ def same_text_terms(pod: Pod, positions: Sequence[int]) -> dict[int, str]:
 
 
 def _of_event(pod: Pod, event: Event) -> Entry:
-    statement = statements.of(event)
     said = f"{event.gloss} {event.correction}" if event.correction else event.gloss
     found = terms.of_text(event.key, said, " ".join(_strings(event.meta)))
     found.update(terms.of_certainty(event.certainty), _projects_of(event), [terms.OF_TYPE + event.signal_type])
@@ -165,8 +163,7 @@ def _of_event(pod: Pod, event: Event) -> Entry:
         )
         found.update(terms.of_turn(event.gloss, [row[0] for row in recent]))
     if terms.TURN not in found:
-        found.update([ANNOUNCES_CHANGE] * statement.announces_change, [RULE] * statements.is_rule(event))
-        found.update([VITAL] * statements.is_vital(event))
+        found.update([RULE] * statements.is_rule(event), [VITAL] * statements.is_vital(event))
     found.update(filter(None, [same_text_term(event)]))
     return Entry(event.position, Kind.EVENT, None, event.updated_at, found, text_of(event))
 

@@ -8,12 +8,12 @@ from nervous.common.search import topics
 from nervous.common.search.bitsets import without
 from nervous.common.search.rank import rarity
 from nervous.common.search.tally import Tally
-from pod_server.memory import events, links, statements
+from pod_server.memory import comparison, events, links, statements
+from pod_server.memory.comparison import Relation
 from pod_server.memory.index import entries
 from pod_server.memory.index.postings import Postings
 from pod_server.memory.model import Event, Json, Kind, shorten
 from pod_server.memory.pod import Pod
-from pod_server.memory.statements import Relation
 
 _CANDIDATES = 5
 _MOST_WORDS = 16
@@ -27,7 +27,8 @@ class Match:
     likeness: float
 
     def to_json(self) -> Json:
-        return self.event.ref.to_json() | {"gloss": shorten(self.event.gloss, 160), "relation": self.relation.value}
+        said = {"gloss": shorten(self.event.gloss, 160), "updated_at": self.event.updated_at}
+        return self.event.ref.to_json() | said | {"relation": self.relation.value}
 
 
 def to_new_event(pod: Pod, event: Event) -> list[Match]:
@@ -36,9 +37,9 @@ def to_new_event(pod: Pod, event: Event) -> list[Match]:
     among = entries.in_view(replace(pod, project=event.project), Postings(pod).having(entries.OF_KIND + Kind.EVENT))
     found = neighbours(pod, event, among, text)
     matches = [
-        Match(other, relation, statements.likeness(other, event, similarity))
+        Match(other, relation, comparison.likeness(other, event, similarity))
         for other, similarity in zip(found, similarities(pod, text, found), strict=True)
-        if (relation := statements.relate(other, event, similarity)) and relation is not Relation.OVERLAPS
+        if (relation := comparison.relate(other, event, similarity))
     ]
     matches.sort(key=lambda match: -match.likeness)
     replaced = links.successors(pod, (match.event for match in matches)) if matches else {}
@@ -72,16 +73,6 @@ def neighbours(pod: Pod, event: Event, among: int, text: str | None = None) -> l
     positions += (position for position, _ in islice(tally.best(among & matched), _CANDIDATES))
     found = events.at(pod, positions)
     return [found[position] for position in dict.fromkeys(positions)]
-
-
-def is_closest_before(pod: Pod, older: Event, newer: Event, margin: float) -> bool:
-    """Whether no other earlier event is more like the newer one, and so more likely to be what it replaces."""
-    earlier = Postings(pod).having(entries.OF_KIND + Kind.EVENT) & (1 << newer.position) - 1
-    own = statements.of(newer).fingerprint
-    others = [other for other in neighbours(pod, newer, earlier) if not own or statements.of(other).fingerprint != own]
-    compared = zip((older, *others), similarities(pod, newer.position, [older, *others]), strict=True)
-    given, *rest = (statements.likeness(each, newer, similarity) for each, similarity in compared)
-    return given + margin >= max(rest, default=0)
 
 
 def similarities(pod: Pod, target: str | int, others: Sequence[Event]) -> Sequence[float | None]:

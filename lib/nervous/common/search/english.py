@@ -33,7 +33,7 @@ TIME_WORDS = word_set("""
 """)
 
 # Forms that no suffix rule finds. Those that are also other words (left, lives, saw, bit, rose) are not here.
-_FORMS = word_set("""
+_VERB_FORMS = word_set("""
     become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
     choose/chose/chosen come/came deal/dealt dig/dug draw/drew/drawn drink/drank drive/drove/driven eat/ate/eaten
     fall/fell/fallen feed/fed feel/felt fight/fought find/found fly/flew/flown forget/forgot/forgotten
@@ -42,9 +42,13 @@ _FORMS = word_set("""
     meet/met pay/paid ride/rode/ridden run/ran say/said see/seen seek/sought sell/sold send/sent shoot/shot show/shown
     sing/sang/sung sit/sat sleep/slept speak/spoke/spoken spend/spent stand/stood steal/stole/stolen stick/stuck
     swim/swam take/took/taken teach/taught tell/told think/thought throw/threw/thrown understand/understood
-    wake/woke/woken wear/wore/worn win/won write/wrote/written child/children foot/feet knife/knives man/men
+    wake/woke/woken wear/wore/worn win/won write/wrote/written
+""")
+_OTHER_FORMS = word_set("""
+    child/children foot/feet knife/knives man/men
     mouse/mice person/people tooth/teeth wife/wives woman/women index/indices favorite/favourite/fave/fav color/colour
     behavior/behaviour center/centre theater/theatre mother/mom/mum father/dad picture/pic/pics repository/repo/repos
     configuration/config
 """)
-IRREGULAR = {form: base for base, *forms in (each.split("/") for each in _FORMS) for form in forms}
+IRREGULAR = {form: base for base, *forms in (each.split("/") for each in _VERB_FORMS | _OTHER_FORMS) for form in forms}
+PAST_FORMS = frozenset(form for each in _VERB_FORMS for form in each.split("/")[1:]) - {"goes"}

@@ -32,14 +32,14 @@ ASKS_WHEN, NAMES_A_YEAR = 0.6, 0.35
 class Scores:
     """Every text's score. `matched` is the set of those that match any word of the question."""
 
-    def __init__(self, question: Query) -> None:
+    def __init__(self, question: Query, on_topic: float = ON_TOPIC) -> None:
         marks, self._tally = question.marks, Tally()
         self.total = marks[terms.EVERY].bit_count()
         self.matched, weight = question.whole_key, 0.0
         for word in question.words:
             if not word.spoken_by:
                 weight += rarity(word.exact or word.on_topic or word.in_other_language or word.of_type, self.total)
-            ways = _matches(word, marks, self.total)
+            ways = _matches(word, marks, self.total, on_topic)
             self.matched |= self._tally.add_first([(members, _points(worth)) for members, worth in ways])
             self.matched |= word.spoken_by
         if self.matched:
@@ -70,7 +70,7 @@ def rarity(members: int, total: int) -> float:
     return math.log(1 + total / members.bit_count()) if members else 0.0
 
 
-def _matches(word: Word, marks: dict[str, int], total: int) -> list[tuple[int, float]]:
+def _matches(word: Word, marks: dict[str, int], total: int, topic_share: float) -> list[tuple[int, float]]:
     """The ways in which a text can match a word, and what each is worth. A text takes the first that holds."""
     exact, on_topic, turns = rarity(word.exact, total), rarity(word.on_topic, total), marks[terms.TURN]
     foreign = word.in_other_language and word.in_other_language | word.in_any_form
@@ -79,7 +79,7 @@ def _matches(word: Word, marks: dict[str, int], total: int) -> list[tuple[int, f
         (word.exact & marks[terms.LONG], exact * IN_LONG_TEXT),
         (word.exact, exact),
         (word.in_any_form, rarity(word.in_any_form, total) * OTHER_FORM),
-        (word.on_topic, on_topic * ON_TOPIC),
+        (word.on_topic, on_topic * topic_share),
         (foreign, rarity(foreign, total) * OTHER_LANGUAGE),
         (word.of_type, rarity(word.of_type, total) * OF_TYPE),
     ]
