@@ -82,7 +82,8 @@ class Service:
         given, ignored = set_aside_unknown(parameters, given, _NARROWS_A_DELETION if tool.deletes else ())
         arguments = check_all(name, parameters, given)
         if tool.scope is Scope.FLEET:
-            result, notes = tool.function(self.home, **arguments), list[str]()
+            who = {} if tool.effect is Effect.READS else {"caller": caller}
+            result, notes = tool.function(self.home, **who, **arguments), list[str]()
         else:
             result, notes = self._call_on_pod(tool, arguments, caller)
         result = self._sized(tool, result, arguments.get("limit") or arguments.get("max_results") or 0)

@@ -48,7 +48,7 @@ _RULE = re.compile(r"\b(always|never|must|do not|don['\u2019]t|should not|should
 _HEALTH = re.compile(r"\b(allerg|anaphyla|epi-?pen|intoleran|co?eliac|diabet|epilep)")
 # Symbols that change what a statement says, unlike ordinary punctuation.
 _SIGNS = re.compile(r"-(?=\d)|[^\w\s.,;:!?'\"()\u0300-\u036f\u2010-\u201f-]")
-_NAME = re.compile(r"(?<=[\w,] )[a-z]?[A-Z]\w*")
+_NAME = re.compile(r"(?<=[\w,] )[a-z]?[A-Z][\w+#]*")
 _OWNER = re.compile(r"\b(\w+)['\u2019]s (?=\w)")
 _AUXILIARIES = word_set("is are was were has have had will can cannot may must should does do did now always never")
 _UNSAID = word_set("a an the user is are")

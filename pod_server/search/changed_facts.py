@@ -111,8 +111,7 @@ def newest_first(ranking: Ranking, best: list[Hit]) -> list[Hit]:
     scored = [(sum(map(mul, weights, rival.signs)), rival) for rival in rivals(ranking, best)]
     above: dict[int, list[Rival]] = {}
     for odds, rival in sorted(scored, key=lambda each: (not each[1].conflicts, -each[0])):
-        is_likely = odds > 0 or (rival.conflicts and not rival.signs.lacks_a_name)
-        if is_likely and not links.successors(ranking.pod, [rival.newer.event]):
+        if _is_likely(rival, odds) and not links.successors(ranking.pod, [rival.newer.event]):
             above.setdefault(rival.older.event.position, []).append(rival)
 
     def line_of(hit: Hit) -> Iterator[Hit]:
@@ -127,6 +126,12 @@ def newest_first(ranking: Ranking, best: list[Hit]) -> list[Hit]:
         for each in line_of(hit):
             ordered.setdefault(each.event.position, replace(each, score=hit.score))
     return list(ordered.values())
+
+
+def _is_likely(rival: Rival, odds: float) -> bool:
+    if rival.signs.lacks_a_name:  # "Who knows C++?" is not answered by "Writes C#".
+        return odds > 0 and (rival.conflicts or bool(rival.signs.announces_change))
+    return odds > 0 or rival.conflicts
 
 
 def rivals(ranking: Ranking, best: list[Hit]) -> Iterator[Rival]:

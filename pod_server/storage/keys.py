@@ -23,6 +23,10 @@ class Caller:
     def reaches_fleet(self) -> bool:
         return self.pod_hash is None
 
+    @property
+    def key_name(self) -> str | None:
+        return None if self is OWNER else self.name
+
     def reaches(self, user_id: str) -> bool:
         return self.pod_hash is None or self.pod_hash == digest(user_id)
 

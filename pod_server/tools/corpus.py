@@ -7,7 +7,7 @@ from typing import Annotated
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.corpus import alarm, recent, usage, verification
+from nervous.corpus import alarm, recent, starter, usage, verification
 from nervous.corpus.brief import brief, hot_index
 from nervous.corpus.learning import recording
 from nervous.corpus.learning.search import search
@@ -17,12 +17,13 @@ from nervous.corpus.problems import AuditFailed
 from nervous.corpus.verification import Corpus
 from pod_server.arguments import Arg
 from pod_server.memory.model import Json
+from pod_server.storage.keys import Caller
 from pod_server.tools.common import Cursor, Limit, page
 from pod_server.tools.toolbox import Effect, Toolbox
 
 toolbox = Toolbox("The corpus")
 
-Author = Annotated[str | None, Arg("Your name, such as your daemon's.")]
+Author = Annotated[str | None, Arg("Your name. The name of a key or a daemon takes its place.", rare=True)]
 Probability = Annotated[float, Arg("From 0 to 1.", maximum=1)]
 _SHOWN_REVISIONS = 5
 _BRIEF_BYTES = 40_000  # Clients reject a much larger reply.
@@ -59,17 +60,19 @@ def search_lessons(
 @toolbox.fleet(Effect.WRITES)
 def add_lesson(
     home: Home,
+    caller: Caller,
     text: Annotated[str, Arg("What went wrong, and the rule drawn from it.", prose=True, aliases=("lesson",))],
     pattern: Annotated[str | None, Arg("The kind of failure. Reuse a name from the brief where one fits.")] = None,
     incident: Annotated[int | None, Arg("The incident that taught it.", minimum=1, maximum=10**12)] = None,
     supersedes: Annotated[int | None, Arg("The id of a lesson that this corrects.", minimum=1, maximum=10**9)] = None,
-    author: Author = None,
+    author: Annotated[str | None, Arg("Ignored: the author is the key's name or the daemon's.", rare=True)] = None,
 ) -> Json:
-    """Record a lesson for good, for every later agent to inherit. A duplicate is pointed out; secrets are redacted."""
+    """Record a lesson for the whole fleet: every user's agents read it, so nothing private. Correcting a person's
+    lesson only proposes a change. A duplicate is pointed out, and secrets are redacted."""
     _verified(home)
     cited = str(incident or "")
     recorded = recording.record(
-        home, text, author=_author(author), pattern=pattern, incident=cited, supersedes=supersedes
+        home, text, author=inputs.agent(key=caller.key_name), pattern=pattern, incident=cited, supersedes=supersedes
     )
     return recorded.as_json()
 
@@ -87,6 +90,7 @@ def get_beliefs(home: Home, limit: Limit = 20, cursor: Cursor = None) -> Json:
 @toolbox.fleet(Effect.WRITES)
 def record_belief(
     home: Home,
+    caller: Caller,
     text: Annotated[str, Arg("The statement.", prose=True, aliases=("statement", "belief"))],
     probability: Probability,
     evidence: Annotated[str, Arg("What it rests on. Needed to revise a belief.", prose=True)] = "",
@@ -96,11 +100,15 @@ def record_belief(
     text = inputs.prose(text, "belief")
     held = next((one for one in _verified(home).beliefs if inputs.same(one.text) == inputs.same(text)), None)
     if held is None:
-        belief_id = beliefs.add(home, text, probability, author=_author(author), evidence=evidence)
+        belief_id = beliefs.add(
+            home, text, probability, author=inputs.agent(author, caller.key_name), evidence=evidence
+        )
         return {"id": belief_id, "probability": probability, "revised": False}
     if not evidence.strip():
         raise NervousError(f"That is belief {held.id}, held at {held.probability:g}. To revise it, give `evidence`.")
-    beliefs.revise(home, held.id, evidence=evidence, author=_author(author), probability=probability)
+    beliefs.revise(
+        home, held.id, evidence=evidence, author=inputs.agent(author, caller.key_name), probability=probability
+    )
     return {"id": held.id, "probability": probability, "revised": True}
 
 
@@ -121,6 +129,7 @@ def get_predictions(
 @toolbox.fleet(Effect.WRITES)
 def record_prediction(
     home: Home,
+    caller: Caller,
     text: Annotated[str, Arg("What will happen.", prose=True, aliases=("statement", "prediction", "forecast"))],
     probability: Probability,
     due: Annotated[str, Arg("When it can be graded: 2027-03-01, or 7d.", aliases=("due_date",))],
@@ -128,12 +137,13 @@ def record_prediction(
 ) -> Json:
     """Record a forecast. Nothing about it can be changed afterwards."""
     _verified(home)
-    return {"id": predictions.add(home, text, probability, due, author=_author(author))}
+    return {"id": predictions.add(home, text, probability, due, author=inputs.agent(author, caller.key_name))}
 
 
 @toolbox.fleet(Effect.WRITES)
 def grade_prediction(
     home: Home,
+    caller: Caller,
     id: Annotated[int, Arg("The prediction's id.", minimum=1, maximum=10**9, aliases=("prediction_id",))],
     came_true: Annotated[bool, Arg(aliases=("outcome",))],
     note: Annotated[str, Arg("What happened.", prose=True)] = "",
@@ -142,7 +152,7 @@ def grade_prediction(
     """Say, once, whether a prediction came true."""
     _verified(home)
     outcome = Outcome.TRUE if came_true else Outcome.FALSE
-    predictions.grade(home, id, outcome, author=_author(author), note=note)
+    predictions.grade(home, id, outcome, author=inputs.agent(author, caller.key_name), note=note)
     return {"id": id, "outcome": outcome}
 
 
@@ -159,14 +169,10 @@ def lessons_index(home: Home) -> str:
 
 
 def _verified(home: Home) -> Corpus:
+    starter.ensure(home)
     usage.mark_booted(home)
     try:
         return verification.verify(home)
     except AuditFailed as failure:
-        if usage.is_expected(home):  # A pod used by itself has no corpus, and that is no alarm.
-            alarm.damage_found(home, failure, "pod")
+        alarm.damage_found(home, failure, "pod")
         raise
-
-
-def _author(given: str | None) -> str:
-    return inputs.author(given or os.environ.get("NERVOUS_DAEMON") or "agent")

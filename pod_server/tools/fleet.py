@@ -25,7 +25,8 @@ _PRIVATE = ("transcript_tail", "log_tail", "damaged")
 
 @toolbox.fleet()
 def get_fleet_status(home: Home) -> Json:
-    """The state of the `daemons`. It is as of the supervisor's last cycle, and says whether cycles have stopped."""
+    """The state of the `daemons`. Each has its `signals`, such as that its calls are failing. It is as of the
+    supervisor's last cycle, and says whether cycles have stopped."""
     with _reading(home) as store:
         from nervous.reflex.store import status
 
@@ -64,23 +65,26 @@ def get_audit_log(
 
 @toolbox.fleet()
 def get_incidents(home: Home, daemon: Daemon = None, limit: Limit = 20, cursor: Cursor = None) -> Json:
-    """When daemons hung or died. The `incidents` come newest first, each with its cause and outcome."""
+    """When daemons hung or died. The `incidents` come newest first, each with its cause, its `story`, and whether its
+    `work` was answered, lost or not known."""
     with _reading(home) as store:
-        from nervous.reflex.store import incidents
+        from nervous.reflex.store import account, incidents
 
         found = incidents.find(store, daemon=daemon, before_id=place(cursor) + 1 if cursor else None, limit=limit + 1)
-        return page_from("incidents", [(each.id, _public(each.as_json())) for each in found], limit)
+        told = [(each.id, _public(each.as_json() | account.of(store, each).as_json())) for each in found]
+        return page_from("incidents", told, limit)
 
 
 @toolbox.fleet()
 def get_incident(home: Home, incident: Annotated[int, _INCIDENT]) -> Json:
     """One `incident` with its `snapshot`. That has stacks and sockets; what the daemon said or was told is left out."""
     with _reading(home) as store:
-        from nervous.reflex.store import audit, incidents
+        from nervous.reflex.store import account, audit, incidents
 
         found = incidents.get(store, incident)
-        snapshot = audit.snapshot(store, found.snapshot_seq) if found.snapshot_seq else None
-        return _public({"incident": found.as_json(), "snapshot": snapshot})
+        told = account.of(store, found)
+        snapshot = audit.snapshot(store, told.snapshot_seq) if told.snapshot_seq else None
+        return _public({"incident": found.as_json() | told.as_json(), "snapshot": snapshot})
 
 
 @toolbox.resource("nervous://fleet/status")

@@ -20,7 +20,7 @@ PROJECT_OF_EVENT = Arg("The event's project, or `global`. Needed only if several
 
 class Scope(Enum):
     POD = "pod"  # Called with the `Pod` that `user_id` names, inside one transaction.
-    FLEET = "fleet"  # Called with the `Home`. Refused to a key that is held to a pod.
+    FLEET = "fleet"  # Called with the `Home` and, if it writes, the `caller`. Refused to a key that is held to a pod.
 
 
 class Effect(Enum):
@@ -92,12 +92,13 @@ class Toolbox:
     ) -> Callable[[ToolFunction], ToolFunction]:
         def declare(function: ToolFunction) -> ToolFunction:
             hints = typing.get_type_hints(function, include_extras=True)
-            _, *declared = inspect.signature(function).parameters.values()
+            declared = list(inspect.signature(function).parameters.values())[1:]
             parameters = [USER_ID] * (scope is Scope.POD) + [
                 Parameter.annotated(
                     each.name, hints[each.name], REQUIRED if each.default is each.empty else each.default
                 )
                 for each in declared
+                if each.name != "caller"
             ]
             self.tools.append(
                 Tool(function.__name__, _description(function), (*parameters, *last), function, scope, effect, core)

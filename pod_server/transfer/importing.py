@@ -13,13 +13,14 @@ from typing import BinaryIO
 
 from nervous.common.errors import NervousError
 from nervous.common.files import decode
+from nervous.common.redact import redact_keys
 from pod_server import limits
 from pod_server.memory.index import entries
 from pod_server.memory.model import Json
 from pod_server.memory.pod import Pod, hidden_name
 from pod_server.pods import Pods
 from pod_server.transfer import exports, markdown, memory_server
-from pod_server.transfer.notes import Notes
+from pod_server.transfer.notes import STANDARD_INPUT, Notes, Outcome
 
 Report = Callable[[int, int], None]
 Steps = Sequence[Callable[[Pod], object]]
@@ -31,47 +32,75 @@ _DELETED_ROWS = 1000
 _TABLES = ("postings", "entries", "changes", "events", "links", "observations", "resources", "contexts", "imports")
 
 
-def read(name: str) -> Json | Notes:
-    """A checked export, or notes. `name` is a file, a folder of Markdown files, or `-`."""
-    path, notes = Path(name), Notes()
+def read(name: str, project: str = "") -> Json | Notes:
+    """A checked export, or notes for a project. `name` is a file, a folder of Markdown files, or `-`."""
+    path, notes = Path(name), Notes(project)
     if path.is_dir():
-        for file in sorted(path.rglob("*")):
-            relative = file.relative_to(path)
-            if (
-                file.suffix.lower() in _MARKDOWN
-                and file.is_file()
-                and not any(part[0] == "." for part in relative.parts)
-            ):
-                markdown.read(notes, _text(str(file), limits.NOTES_BYTES), str(relative))
-    else:
-        is_markdown = path.suffix.lower() in _MARKDOWN
-        text = _text(name, limits.NOTES_BYTES if is_markdown else limits.IMPORT_BYTES)
-        try:
-            if memory_server.recognises(text):
-                notes = memory_server.read(text)
-            elif re.match(r'\s*\{\s*"', text) or not (is_markdown or (name == "-" and re.match(r"\s*[#*-]", text))):
-                return exports.check(json.loads(text))
-            else:
-                markdown.read(notes, text, path.name)
-        except (ValueError, RecursionError) as error:
-            raise NervousError(
-                f"{name} is not a JSON export of a pod: {error}. "
-                "A memory server's file and Markdown notes (named *.md) can also be imported."
-            ) from None
-        except NervousError as error:
-            raise NervousError(f"{name}: {error}") from None
-    if not notes.drafts:
+        _read_folder(notes, path)
+    elif export := _read_file(notes, name):
+        return export
+    if not notes.notes:
         raise NervousError(f"{name} holds no notes to import.")
     return notes
 
 
-def add(pods: Pods, user_id: str, notes: Notes, report: Report) -> int:
-    """Add notes to a pod, and return how many events were new. If it is interrupted, running it again finishes it."""
+def _read_folder(notes: Notes, folder: Path) -> None:
+    notes.folder = _whole_path(folder)
+    for file in sorted(folder.rglob("*")):
+        relative = file.relative_to(folder)
+        if file.suffix.lower() in _MARKDOWN and file.is_file() and not any(part[0] == "." for part in relative.parts):
+            text = _begin_file(notes, _whole_path(folder, relative), _text(str(file), limits.NOTES_BYTES))
+            markdown.read(notes, text, relative)
+
+
+def _read_file(notes: Notes, name: str) -> Json | None:
+    """Returns an export. Any other file is added to the notes."""
+    path = Path(name)
+    is_markdown = path.suffix.lower() in _MARKDOWN
+    text = _text(name, limits.NOTES_BYTES if is_markdown else limits.IMPORT_BYTES)
+    is_markdown |= name == STANDARD_INPUT and bool(re.match(r"\s*[#*-]", text))
+    # Only a regular file can be read again, so only there does a missing note mean an edit.
+    whole_path = (
+        _whole_path(path.parent, Path(path.name))
+        if path.is_file() and path.parts[:2] != ("/", "dev")
+        else STANDARD_INPUT
+    )
+    try:
+        if memory_server.recognises(text):
+            memory_server.read(notes, _begin_file(notes, whole_path, text))
+        elif is_markdown and not re.match(r'\s*\{\s*"', text):
+            markdown.read(notes, _begin_file(notes, whole_path, text), Path(path.name))
+        else:
+            return exports.check(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise NervousError(
+            f"{name} is not a JSON export of a pod: {error}. "
+            "A memory server's file and Markdown notes (named *.md) can also be imported."
+        ) from None
+    except NervousError as error:
+        raise NervousError(f"{name}: {error}") from None
+    return None
+
+
+def _whole_path(folder: Path, *inside: Path) -> str:
+    return str(folder.resolve().joinpath(*inside)).encode(errors="backslashreplace").decode()
+
+
+def _begin_file(notes: Notes, whole_path: str, text: str) -> str:
+    """Returns the text without its secrets."""
+    notes.files.append(whole_path)
+    redacted = redact_keys(text)
+    notes.had_secrets |= redacted != text
+    return redacted
+
+
+def add(pods: Pods, user_id: str, notes: Notes, report: Report) -> Outcome:
+    """Add notes to a pod, and remove those that have left their files. If it is interrupted, run it again."""
+    outcome = Outcome()
     with pods.open(user_id, create=True) as pod:
-        before = pod.count("events")
-    pods.in_turns(user_id, _reporting(notes.steps(), report))
-    with pods.open(user_id) as pod:
-        return pod.count("events") - before
+        steps = notes.steps(pod, outcome)
+    pods.in_turns(user_id, _reporting(steps, report))
+    return outcome
 
 
 def restore(pods: Pods, user_id: str, content: Json | Notes, report: Report, *, replace: bool) -> None:
@@ -84,7 +113,7 @@ def restore(pods: Pods, user_id: str, content: Json | Notes, report: Report, *, 
         Pod.open(existing.sql, draft, create=True).rename(user_id, None)
     try:
         if isinstance(content, Notes):
-            pods.in_turns(draft, _reporting(content.steps(), report))
+            add(pods, draft, content, report)
         else:
             pods.in_turns(draft, exports.restoring_steps(content))
             with pods.open(draft) as pod:

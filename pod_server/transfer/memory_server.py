@@ -17,9 +17,8 @@ def recognises(text: str) -> bool:
     return bool(_FIRST_LINE.match(text))
 
 
-def read(text: str) -> Notes:
+def read(notes: Notes, text: str) -> None:
     """An entity becomes an event, each observation a claim that is PART_OF it, and a relation a claim and a link."""
-    notes = Notes()
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
@@ -28,13 +27,12 @@ def read(text: str) -> Notes:
                 _add(notes, item)
         except (ValueError, RecursionError) as error:
             raise NervousError(f"line {number} is not a line of a memory server's file: {error}.") from None
-    return notes
 
 
 def _add(notes: Notes, item: object) -> None:
     match item:
         case {"type": "entity", "name": str(name), "entityType": str(kind), "observations": list(observations)}:
-            entity = notes.add(_entity(name).key, SignalType.ENTITY, f"{_spaced(name)} ({kind})", _META)
+            entity = notes.add(_key(name), SignalType.ENTITY, f"{_spaced(name)} ({kind})", _META)
             for observation in observations:
                 if not isinstance(observation, str):
                     raise ValueError("an observation must be a string")
@@ -44,16 +42,17 @@ def _add(notes: Notes, item: object) -> None:
         case {"type": "relation", "from": str(source), "to": str(target), "relationType": str(kind)}:
             gloss = _spaced(f"{source} {kind} {target}")
             notes.add(key_for(gloss, gloss), SignalType.CLAIM, gloss, _META)
-            notes.links.append((_entity(source), Relationship.RELATED_TO, _entity(target), one_line(gloss, 300)))
+            ends = [Ref(_key(name), SignalType.ENTITY, notes.project) for name in (source, target)]
+            notes.links.append((ends[0], Relationship.RELATED_TO, ends[1], one_line(gloss, 300)))
         case _:
             raise ValueError(
                 "it is neither an entity (name, entityType, observations) nor a relation (from, to, relationType)"
             )
 
 
-def _entity(name: str) -> Ref:
+def _key(name: str) -> str:
     usable = name.strip() and name.isprintable() and len(name) <= limits.NAME_CHARS - 16
-    return Ref(name if usable else key_for(name, name), SignalType.ENTITY)
+    return name if usable else key_for(name, name)
 
 
 def _spaced(name: str) -> str:

@@ -48,6 +48,7 @@ class Language:
 
 
 def fill(pods, glosses):
+    semantic_setup.disable(pods)
     with closing(pods.database), pods.open("bench", create=True) as pod:
         if not pod.is_new:
             return

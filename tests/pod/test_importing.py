@@ -49,7 +49,7 @@ def glosses(pod):
 
 
 def imported(pod, path):
-    return importing.add(pod.service.pods, "ana", importing.read(str(path)), lambda done, total: None)
+    return importing.add(pod.service.pods, "ana", importing.read(str(path)), lambda done, total: None).added
 
 
 def test_the_reference_servers_own_file_is_imported(pod, home, tmp_path):
@@ -85,7 +85,7 @@ def test_markdown_becomes_notes_that_make_sense_alone(pod, tmp_path, saved):
 def test_a_folder_is_added_to_a_pod_and_a_second_import_adds_only_what_is_new(pod, tmp_path):
     pod.save("mine", "Was here first")
     (folder := tmp_path / "notes").mkdir()
-    (folder / "a.md").write_text("- one fact\n")
+    (folder / "notes.md").write_text("- one fact\n")
     assert imported(pod, folder) == 1
     (folder / "b.md").write_text("word " * 5000)
     assert imported(pod, folder) == 2

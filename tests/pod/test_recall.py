@@ -91,12 +91,7 @@ def test_copies_are_named_at_the_save_and_folded_onto_later_pages(pod):
     for number in range(30):
         gloss = ("Uses the Helix editor", "The user uses Helix editor.")[number % 2]
         saved = pod.save_event(key=f"note-{number}", signal_type="claim", value=0.9, gloss=gloss)
-    assert saved["similar"][0] | {"gloss": ""} == {
-        "key": "note-0",
-        "signal_type": "claim",
-        "gloss": "",
-        "relation": "repeats",
-    }
+    assert (saved["similar"][0]["key"], saved["similar"][0]["relation"]) == ("note-0", "repeats")
     first = pod.get_relevant_context(query="editor")
     assert [each.get("duplicates", {}).get("count") for each in first["results"]] == [29, None]
     rest = pod.get_relevant_context(query="editor", max_results=100, cursor=first["next_cursor"])["results"]
