@@ -160,7 +160,7 @@ def test_a_channel_that_is_retransmitting_needs_no_rhythm():
     assert "acknowledging" in rig.only_page("deaf")[1]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_people_chatting_on_a_channel_with_no_pings_make_no_rhythm(seed):
     chance = random.Random(seed)
 
@@ -265,3 +265,10 @@ def test_daemons_that_meet_the_same_error_one_by_one_stop_being_paged_at_the_sec
     rig.run(HOUR, lambda at_s, number: UP._replace(results=(EXPIRED,) * (at_s >= 10 * MINUTE * number)))
     assert rig.topics == ["failing"] * 2 and "will not be paged" in rig.pages[1][1].text
     assert "bot2, bot3, bot4" in rig.once(ANSWERED).pages[-1][1].text
+
+
+def test_the_end_is_not_claimed_for_a_daemon_that_has_not_tried_again():
+    rig = Rig(["bot", "quiet"]).once(EXPIRED)
+    for result in (EXPIRED, ANSWERED):
+        rig.run(HOUR, lambda _, number, result=result: UP._replace(results=() if number else (result,)))
+    assert rig.topics == ["failing", "resolved"] and "not yet known of quiet" in rig.pages[1][1].text

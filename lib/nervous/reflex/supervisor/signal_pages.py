@@ -69,7 +69,7 @@ class SignalPages:
             yield _raised(self._open[-1], alike, daemons, policies, output, last_page=last_page)
         for paged in [each for each in self._open if _is_over(each, daemons)]:
             self._open.remove(paged)
-            yield _over(paged, policies)
+            yield _over(paged, daemons, policies)
 
     def _alike(
         self, name: str, trouble: Trouble, daemons: Mapping[str, Memory], policies: Mapping[str, Policy]
@@ -119,6 +119,10 @@ def _is_over(paged: Paged, daemons: Mapping[str, Memory]) -> bool:
     return not any(each.raised or (each.due_s is not None and _is_near(each)) for each in troubles)
 
 
+def _is_still_near(paged: Paged, memory: Memory) -> bool:
+    return any(each.signal == paged.signal and _is_near(each) for each in memory.watch.troubles)
+
+
 def _raised(
     paged: Paged,
     alike: Mapping[str, Trouble],
@@ -148,18 +152,20 @@ def _raised(
 
 def _last_outputs(names: list[str], output: Output) -> Iterator[str]:
     for name in names:
-        if last := output(name).strip().splitlines()[-max(3, _MOST_OUTPUT_LINES // len(names)) :]:
+        if last := output(name).strip().splitlines()[-_MOST_OUTPUT_LINES // min(2, len(names)) :]:
             yield f"The last output of {name}:"
             yield from (f"  {one_line(redact(line), 300)}" for line in last)
 
 
-def _over(paged: Paged, policies: Mapping[str, Policy]) -> Page:
+def _over(paged: Paged, daemons: Mapping[str, Memory], policies: Mapping[str, Policy]) -> Page:
     signal = Signal(paged.signal)
     watched = any(name in policies and signal not in policies[name].muted for name in paged.named + paged.joined)
     why = words.OVER[signal] if watched else "it is no longer watched for this, and may still have the trouble"
-    text = words.capitalised(why) if len(paged.named) == 1 else f"For each of them, {why}."
+    text = words.capitalised(why) if len(paged.named) == 1 else f"For each, {why}."
     if paged.joined:
         text += f" That includes {one_line(', '.join(paged.joined), 500)}, which had the same trouble later."
+    if unsure := [name for name in paged.named if name in daemons and _is_still_near(paged, daemons[name])]:
+        text += f" That is not yet known of {one_line(', '.join(unsure), 500)}, which will be paged if it goes on."
     page = Page("resolved", "", text, "nervous status", resolves=paged.topic)
     return _addressed(page, paged.named, f"no longer {paged.title}")
 

@@ -63,7 +63,9 @@ def failure(work: Work, said: str, status: int | None = None) -> Result:
     found = _STATUS.search(said)
     words = ": ".join(dict.fromkeys(_JSON_FIELD.findall(said))) or _REQUEST_ID.sub("", said)
     words = re.sub(r"^(?:API Error:|HTTP|unexpected status)? ?(?:[45]\d\d\b)?[ :]*", "", words)
-    return Result(work, one_line(words, 200) or "error", status=status or (int(found[1]) if found else None))
+    return Result(
+        work, one_line(words, 200).rstrip(".") or "error", status=status or (int(found[1]) if found else None)
+    )
 
 
 def awaited(state: TurnState, totals: Totals, format_name: str | None) -> Tool | None:
