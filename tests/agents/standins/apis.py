@@ -147,6 +147,8 @@ class Responses(Reply):
         item = {"id": self.place["item_id"], "status": status}
         if self.tool:
             call = {"call_id": f"call_{self.id[:24]}", "name": self.tool, "arguments": self.said}
+            if "." in self.tool:  # Codex keeps each MCP server's tools in a namespace
+                call["namespace"], call["name"] = self.tool.split(".", 1)
             return item | {"type": "function_call"} | call
         return item | {"type": "message", "role": "assistant", "content": [self.part()] * (status == "completed")}
 
