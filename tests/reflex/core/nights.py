@@ -1,7 +1,8 @@
 """A seeded simulator that stands where the supervisor does, and drives the real core through a night.
 
-A night is eight hours of one to four daemons under random settings, with bouts of work or trouble. A bout is one to
-three events within minutes of each other. The first ROUGH_NIGHTS seeds have 4 to 12 bouts, and the rest one or two.
+A night is eight hours of one to four daemons under random settings, some relayed, with bouts of work or trouble.
+A bout is one to three events within minutes of each other, and the hours between bouts are quiet.
+The first ROUGH_NIGHTS seeds have 4 to 12 bouts, and the rest one or two.
 
 Cycles come at the night's interval after each event and action. While nothing happens the interval grows fourfold: to a
 minute if a deadline may be running, or else to half an hour.
@@ -61,7 +62,7 @@ def random_daemon(rng, name):
         has_queue=has_queue,
         pools=has_model and not relayed and rng.random() < 0.5,
         loops=not has_queue and rng.random() < 0.25,
-        on_error=rng.choices(list(OnError), (7, 2, 2))[0],
+        on_error=rng.choices(list(OnError), (7, 2, 2, 2))[0],
     )
     daemon.channel_is_pinged = has_model and rng.random() < 0.2
     return daemon
@@ -76,7 +77,7 @@ class Night:
         fleet_budget, kill_budget = (budget, None) if rng.random() < 0.25 else (None, budget)
         self.rules = Rules(policies, fleet_budget, 3, 1800, kill_budget)
         self.memory, self.judge = FleetMemory({}), TruthJudge(self.rules, self.daemons)
-        self.now_s = self.cycled_s = self.away_until_s = self.disk_full_until_s = 0
+        self.now_s = self.cycled_s = self.away_until_s = self.disk_full_until_s = self.no_keeper_until_s = 0
         self.interval_s = self.period_s = rng.choice(INTERVALS_S)
         self.armed, self.paused, self.stop = {name for name in self.daemons if rng.random() < 0.85}, set(), False
         self.orders, self.ordered, self.withdrawn, self.resumed = set(), set(), set(), set()
@@ -218,7 +219,7 @@ class Night:
     def signal(self, daemon, action, memory):
         if self.working.get(daemon.name) is not action:
             return
-        if self.now_s < self.disk_full_until_s:
+        if self.now_s < max(self.disk_full_until_s, self.no_keeper_until_s):
             self._report(daemon, Report(Outcome.RESTART_NEVER_RAN))
             return
         reading = daemon.peek(self.now_s)
@@ -339,6 +340,9 @@ class Night:
     def fill_disk(self, _):
         self.disk_full_until_s = self.now_s + self.rng.uniform(0, 1800)
 
+    def lose_keeper(self, _):
+        self.no_keeper_until_s = self.now_s + self.rng.uniform(0, 900)
+
     def change_interval(self, _):
         self.interval_s = self.rng.choice(INTERVALS_S)
 
@@ -435,6 +439,7 @@ COMPLICATIONS = _weighted(
     crash=1,
     lose_channel=0.5,
     fill_disk=1,
+    lose_keeper=1,
     change_interval=1,
     restart_by_hand=1,
     stop_cleanly=0.5,

@@ -119,7 +119,7 @@ MUTANTS = {
     "any answer passes for the retry's": ("account", _replace(aftermath, "_retry", _any_answer_will_do)),
     "a retry that hangs is a new incident": ("account", _in_the_table(events.its_retry_is_under_way, _never)),
     "a cut is not told": ("account", _in_the_table(effects.tell_of_cut, effects.nothing)),
-    "a deploy spends budget": ("persistence", _replace(Draft, "is_deploy", lambda real: False)),
+    "a deploy is an incident": ("account", _replace(Draft, "is_deploy", lambda real: False)),
     "a restart that never ran spends budget": ("persistence", _in_the_table(effects.refund_and_retry, effects.abandon)),
     "a finished task is run again": ("harm", _replace(aftermath, "is_done", lambda real: lambda *given: False)),
     "hedges have no budget": ("budget", _replace(hedge, "left", lambda real: lambda *given: 99)),

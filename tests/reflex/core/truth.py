@@ -265,6 +265,8 @@ class TruthJudge:
             retried = any(str(task.retry_of) in action.requests for task in daemon.tasks) or True in answered
             if action.detail in (Reaction.NOT_RETRIED, Reaction.RETRY_FAILED) and retried:
                 raise Broken("account", f"{daemon.name}'s message was not lost: {action}")
+        elif action.kind is Kind.OPEN and action.requested and account.well_readings:
+            raise Broken("account", f"a deploy of {daemon.name} has opened an incident")
         elif action.kind is Kind.DONE:
             if not daemon.has_finished() or account.finishes_told == daemon.finishes:
                 raise Broken("noise", f"{daemon.name} has not just finished")

@@ -60,7 +60,8 @@ class OnError(Enum):
 
     RETRIES = auto()
     EXITS = auto()
-    TAKES_THE_NEXT = auto()  # it drops that message
+    DROPS = auto()
+    TAKES_THE_NEXT = auto()  # it drops that message too
 
 
 class Fault(Enum):
@@ -157,6 +158,7 @@ class Daemon:
             self.end(how=Exit(1))
             return False
         self.tasks = [task for task in self.tasks if task.id not in ids]
+        lost = [] if self.on_error is OnError.DROPS else lost
         for task in lost:
             if self.on_error is OnError.TAKES_THE_NEXT:
                 self.begin(Doing.UNANSWERED, now_s, 2)

@@ -63,6 +63,12 @@ def _retry(request: str, known: Reaction, reading: Reading) -> Reaction:
     return Reaction.NEW_REQUEST if known is Reaction.RETRYING and not reading.failures else known  # its end was missed
 
 
+def carried_over(cut: Cut) -> dict[str, Reaction]:
+    """Its requests, for the incident's next cut, which knows nothing of what the daemon has sent since this one."""
+    other = Reaction.NEW_REQUEST if cut.retried else Reaction.MOVED_ON
+    return {name: other if known is Reaction.MOVED_ON else known for name, known in cut.requests.items()}
+
+
 def has_reacted(cut: Cut, limits: Thresholds, reading: Reading, calls: tuple[Call, ...], state: State) -> bool:
     """Whether there is something to tell. A retry that the relay carries is given `cut_grace` to be answered."""
     if _has_exited(cut, reading) or cut.work_lost or cut.handed_back:

@@ -188,7 +188,7 @@ def cut(draft: Draft) -> None:
     recent = laws.within(draft.limits.cut_budget, draft.spending.cuts_at_s, clock_s)
     draft.spending = draft.spending._replace(cuts_at_s=(*recent, *(clock_s for _ in to_cut)))
     names = tuple(aftermath.request_of(call, draft.reading) for call in to_cut)
-    requests = dict(draft.case.cut.requests if draft.case.cut else {})
+    requests = aftermath.carried_over(draft.case.cut) if draft.case.cut else {}
     requests |= {name: Reaction.MOVED_ON for name in names if name}
     draft.case = draft.case._replace(cut=Cut(draft.reading.instance, to_cut, names, requests=requests), hold=None)
     draft.emit(Kind.CUT, calls=to_cut, requests=names)

@@ -62,7 +62,9 @@ FINDINGS: Mapping[str, Finding] = {
     Reaction.RETRY_FAILED: Finding(
         Fate.LOST, Tone.BAD, "it sent the same request again, and that failed, so the message is lost", "work_lost"
     ),
-    Reaction.NOT_RETRIED: Finding(Fate.LOST, Tone.BAD, "it did not ask again, so the message is lost", "work_lost"),
+    Reaction.NOT_RETRIED: Finding(
+        Fate.LOST, Tone.BAD, "it did not ask again within `cut_grace`, so the message is lost", "work_lost"
+    ),
     Reaction.NEW_REQUEST: _NEW_REQUEST,
     Reaction.RETRIED: _NEW_REQUEST,
     Reaction.HANDED_BACK: Finding(
