@@ -4,9 +4,13 @@ import pytest
 
 from nervous.common.home import Home
 from nervous.reflex.config.document import parse
+from nervous.reflex.core.cycle import Cycle, Kind
+from nervous.reflex.core.memory import FleetMemory
+from nervous.reflex.core.policy import Policy, Rules
+from nervous.reflex.core.reading import Instance, Reading
 from nervous.reflex.core.step import step
 from nervous.reflex.paging.page import Page
-from nervous.reflex.store import account, audit, incidents
+from nervous.reflex.store import account, audit, codec, incidents
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor.announcements import Announcer
 from nervous.replay.sims import play, suite
@@ -110,3 +114,15 @@ def test_a_signal_is_never_a_reason_to_restart_or_to_call_a_restart_failed(told)
   - {at: 33m}""")
     assert titles == [] and told.accounts() == []
     assert [entry.kind for entry in audit.entries(told.store, kinds=["verified", "restart_failed"])] == ["verified"]
+
+
+def test_a_cut_that_release_2_was_still_following_is_told():
+    instance, call = {"pid": 1, "start_ticks": 0}, {"id": 1, "peer": "model:443", "sure": True, "noted": True}
+    cut = {"instance": instance, "calls": [call], "sure": True, "in_outage": True, "age_s": 5.0}
+    stored = {"instance": instance, "case": {"phase": "after_cut", "incident": 1, "cut": cut}}
+    limits = RULEBOOK.thresholds
+    rules = Rules({"bot": Policy(RULEBOOK.branches(limits), limits, watches_calls=True)}, None, 3, 0)
+    memory = codec.load(FleetMemory, {"daemons": {"bot": stored}})
+    actions = step(rules, memory, Cycle(5, 5, {"bot": Reading(instance=Instance(1, 0))})).actions
+    told = [(each.kind, each.detail, each.quiet) for each in actions]
+    assert told == [(Kind.CUT_VERIFIED, "moved_on", False), (Kind.CLOSE, "cut", False)]

@@ -240,7 +240,7 @@ def tell_of_cut(draft: Draft) -> None:
     unsettled = {
         name: known for name, known in made.requests.items() if name not in names or known is not Reaction.ANSWERED
     }
-    draft.case = draft.case._replace(cut=made._replace(told=True, requests=unsettled))
+    draft.case = draft.case._replace(cut=made._replace(told=True, requests=unsettled), ending=Ending.CUT)
 
 
 def _settle_cut(draft: Draft) -> None:

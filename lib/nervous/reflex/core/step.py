@@ -109,7 +109,8 @@ def _was_worth_restarting(policy: Policy, before: Memory, after: Memory, clock_s
     """Whether it has done some work, or stayed up and well, since its last restart."""
     limits, restarts_at_s = policy.thresholds, after.spending.restarts_at_s
     up_s = clock_s - restarts_at_s[-1] if restarts_at_s else 0
-    idle = before.state is State.IDLE and before.reading.presence is Presence.UP  # a job between runs proves nothing
+    was = after.state if before.watch.raised else before.state  # a signal hides the rulebook's verdict
+    idle = was is State.IDLE and before.reading.presence is Presence.UP  # a job between runs proves nothing
     if up_s >= min(limits.well_after_s, limits.budget.window_s) and (idle or _finished_a_call(before, after)):
         return True
     if not policy.sees_work and up_s >= limits.budget.window_s:
@@ -119,7 +120,7 @@ def _was_worth_restarting(policy: Policy, before: Memory, after: Memory, clock_s
 
 def _finished_its_work(before: Memory, after: Memory) -> bool:
     """Where a queue is watched, only the queue can say: a message that hangs it may follow calls that are answered."""
-    answered = not after.reading.pending and not after.calls and (any(call.replied for call in before.calls))
+    answered = not after.reading.pending and not after.calls and any(call.replied for call in before.calls)
     return bool(after.reading.reply) or (answered and after.state is State.IDLE and before.case is NO_CASE)
 
 
