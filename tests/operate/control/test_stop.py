@@ -110,15 +110,13 @@ def test_an_order_to_restart_ends_with_its_command(fleet):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_order_that_is_interrupted_during_the_snapshot_kills_nothing_later(fleet, number):
     bot = fleet.add("bot")
-    first, release = bot.pid, fleet.root / "release"
-    (spy := fleet.root / "py-spy").write_text(f"#!/bin/sh\nuntil [ -e {release} ]; do sleep 0.1; done\n")
+    first, spy = bot.pid, fleet.root / "py-spy"
+    spy.write_text(f"#!/bin/sh\n[ -e {spy}.ran ] || kill -{number:d} $PPID\ntouch {spy}.ran\nsleep 60\n")
     spy.chmod(0o755)
     order = fleet.spawn([*fleet.program, "restart", "bot"], env=fleet.environment | {"NERVOUS_PY_SPY": str(spy)})
-    fleet.until_logged("bot", "incident")
-    order.send_signal(number)
-    release.touch()
     assert order.wait() != 0
-    fleet.tick_until(lambda: fleet.log("bot", "closed"), "the incident to close")
+    fleet.tick_until(lambda: not fleet.daemon("bot").memory.case.requested, "the order to be dropped")
+    fleet.run("tick")
     assert alive(first) and "kill" not in fleet.kinds("bot") and not fleet.pages()
 
 

@@ -110,3 +110,19 @@ def test_a_real_cron_restarts_a_hang_in_one_home_and_tells_of_broken_python_in_a
         assert (fleet.home.site / "index.html").exists() and not (fleet.home.root / "schedule.log").exists()
         assert [page["topic"] for page in broken.pages()] == ["silent"]
         assert "tick: " in (broken.home.root / "schedule.log").read_text()
+
+
+def test_the_daily_report_is_one_more_line_that_reaches_the_pager(cron_host, tmp_path):
+    with cron_host.fleet(tmp_path / "fleet") as fleet:
+        fleet.run("schedule", "cron", "--install", "--report", "07:30")
+        _, report = crontab(cron_host).decode().splitlines()
+        assert report.startswith("30 7 * * * ")
+        cron_host.run("/bin/sh", "-c", report.removeprefix("30 7 * * * "))
+        assert len(fleet.pages("report")) == 1
+        assert "OnCalendar=*-*-* 07:30" in fleet.run("schedule", "systemd", "--report", "7:30").stdout
+        assert "25:00" in fleet.run("schedule", "cron", "--report", "25:00", check=False).stderr
+
+        fleet.run("schedule", "cron", "--install")
+        assert len(crontab(cron_host).splitlines()) == 1
+        fleet.save(notify=[])
+        assert "no pager" in fleet.run("schedule", "cron", "--install", "--report", "07:30", check=False).stderr

@@ -76,7 +76,7 @@ def test_a_daemon_may_give_no_order_however_it_hides(puppet, fleet):
         "from nervous.common.home import Home; from nervous.reflex.keeper import client;"
         "client.ask(Home.find(), 'start', [0, 1], name='other', relayed=False)"
     )
-    line = f'NERVOUS_HOME={fleet.home.root}; export NERVOUS_HOME; {{ "$0" -c "$1"; {NERVOUS} pause bot; }} > said 2>&1'
+    line = f'NERVOUS_HOME={fleet.home.root}; export NERVOUS_HOME; {{ "$0" -c "$1"; {NERVOUS} stop bot; }} > said 2>&1'
     bot.order(f"detach('sh', '-c', {line!r}, {sys.executable!r}, {asker!r})")
     wait_for(lambda: bot.pids("detached") and not alive(*bot.pids("detached")))
     said = (bot.folder / "said").read_text()
@@ -236,3 +236,16 @@ def test_a_scope_gets_the_options_that_its_systemd_knows(tmp_path, monkeypatch, 
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("INVOCATION_ID", "1")
     assert [word.removeprefix("--").removeprefix("property=") for word in scope.own_scope()[5:-1]] == options
+
+
+def test_a_daemon_that_its_start_put_in_the_background_has_not_finished_and_comes_back(puppet, fleet):
+    bot = puppet(pidfile=str(fleet.root / "pid"), rerun="on-failure")
+    fleet.edit("bot", start=f"{bot.command} & echo $! > ../pid")
+    first = bot.start()
+    wait_for(lambda: bot.look().instance and records.load(fleet.home, "bot").code == 0)
+    kill(*(each.pid for each in fleet.processes()))
+    records.change(fleet.home, "bot", lambda it: it._replace(boot="an earlier boot"))
+    assert upkeep(fleet) is None
+    wait_for(lambda: (it := bot.look().instance) and it.pid != first and [it.pid] == bot.pids()[1:])
+    bot.order("sys.exit(6)")
+    wait_for(lambda: bot.look().exit == Exit(status=6))

@@ -49,7 +49,7 @@ def test_a_clean_exit_that_we_or_a_shutdown_caused_is_no_finished_task(puppet):
     for each in (bot.subreaper, pid):
         os.kill(each, signal.SIGTERM)
     wait_for(lambda: records.load(bot.home, "bot").code == 0)
-    assert not records.load(bot.home, "bot").has_succeeded
+    assert records.load(bot.home, "bot").exit(0) == Exit(signal=15)
     located = bot.look()
     assert located.presence is Presence.GONE or "shutting down" in located.note
 
@@ -140,7 +140,7 @@ def test_a_daemon_outlives_its_subreaper_and_its_end_is_still_known(puppet):
     pid = bot.start()
     kill(bot.subreaper)
     assert bot.look().instance.pid == pid
-    with pytest.raises(NervousError, match="another copy"):
+    with pytest.raises(NervousError, match=f"pid {pid} "):
         bot.launch()
     assert bot.end("sys.exit(5)").exit == Exit(status=5)
 

@@ -13,13 +13,13 @@ from nervous.reflex.actions import launch, logs, output
 from nervous.reflex.actions.gate import Closed, Gate
 from nervous.reflex.actions.restart import await_appearance
 from nervous.reflex.config.daemon import Daemon
-from nervous.reflex.core.policy import Remedy, Rerun
+from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.keeper import records
 from nervous.reflex.managers.base import Verb
 from nervous.reflex.managers.tmux import last_pane
 from nervous.reflex.readings.daemon import DaemonSensor
-from nervous.reflex.sensors.process import profile
+from nervous.reflex.sensors.process import launches, profile
 from nervous.reflex.sensors.process.locator import Located, Locator
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.store import audit, checkpoint, controls, order_locks
@@ -90,7 +90,7 @@ def adopt(home: Home, store: Store, daemon: Daemon, by: str) -> str:
 
 def has_finished(home: Home, daemon: Daemon) -> bool:
     last = records.load(home, daemon.name)
-    return last is not None and last.has_succeeded and daemon.policy.rerun is Rerun.ON_FAILURE
+    return last is not None and launches.has_finished(home, daemon, last)
 
 
 def forget_program(home: Home, name: str) -> None:

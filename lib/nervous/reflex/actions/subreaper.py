@@ -93,7 +93,9 @@ class Reaper:
         if launch is None or launch.subreaper != self.me:
             return  # a later launch has the record
         is_the_daemon = launch.code is None and pid in (None, launch.current.pid)
-        heir = _successor(launch, code) if is_the_daemon and not (launch.told_to_end or self.shut_down) else None
+        left_orphans = _has_children()
+        may_hand_over = is_the_daemon and left_orphans and not (launch.told_to_end or self.shut_down)
+        heir = _successor(launch, code) if may_hand_over else None
 
         def noted(now: Launch) -> Launch:
             if now.subreaper != self.me:
@@ -101,7 +103,9 @@ class Reaper:
             now = now._replace(shut_down=self.shut_down)
             if not is_the_daemon:
                 return now.with_orphan(pid or 0, code)
-            return now._replace(successor=heir, handed_over_with=code) if heir else now.ended(code)
+            if heir:
+                return now._replace(successor=heir, handed_over_with=code)
+            return now.ended(code)._replace(left_orphans=left_orphans)
 
         records.change(self.home, self.name, noted)
         if is_the_daemon:
@@ -113,10 +117,6 @@ def _successor(launch: Launch, code: int) -> Instance | None:
 
     It runs the daemon's program, and is not a worker: one that was only forked, and stayed in the daemon's session.
     """
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return None
     from nervous.reflex.sensors.process import invocation  # only now, since most daemons leave nothing
 
     known = [invocation.from_json(each) for each in launch.runs]
@@ -137,6 +137,14 @@ def _successor(launch: Launch, code: int) -> Instance | None:
         return None
     youngest = max(heirs, key=lambda each: (each.start_ticks, each.pid))
     return Instance(youngest.pid, youngest.start_ticks)
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _instance(pid: int) -> Instance:

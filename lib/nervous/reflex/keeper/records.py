@@ -34,6 +34,7 @@ class Launch(NamedTuple):
     handed_over_with: int = 0  # the exit code of the process before it
     code: int | None = None  # of the last of that line, once it has ended
     ended_ticks: int = 0
+    left_orphans: bool = False
     orphan_codes: Mapping[str, int] = {}  # by pid: a daemon that `start` put in the background is one of them
     told_to_end: bool = False  # by nervous
     shut_down: bool = False  # its subreaper got TERM too, as when the machine goes down
@@ -46,10 +47,6 @@ class Launch(NamedTuple):
     @property
     def is_of_this_boot(self) -> bool:
         return self.boot == boot_id()
-
-    @property
-    def has_succeeded(self) -> bool:
-        return self.code is not None and self.exit(self.code).status == 0
 
     def exit(self, code: int) -> Exit:
         """A daemon that exits with 0 because it was told to has not finished its work."""

@@ -9,10 +9,13 @@ from contextlib import suppress
 from nervous.common import commands
 from nervous.common.home import Home
 from nervous.common.host import environment_of, is_running, parse_stat, read_proc, read_stat
+from nervous.reflex.config.daemon import Daemon, FoundBy
+from nervous.reflex.core.policy import Rerun
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.keeper import family, records
 from nervous.reflex.keeper.records import Launch
 from nervous.reflex.sensors.errors import NotYet, SensorError
+from nervous.reflex.sensors.process import profile
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend, is_multiplexer
 
@@ -53,6 +56,15 @@ class Endings:
             if hurried:
                 raise NotYet
             time.sleep(0.01)
+
+
+def has_finished(home: Home, daemon: Daemon, launch: Launch) -> bool:
+    """Whether its task is done, in this boot or an earlier one."""
+    code = launch.code
+    if daemon.found_by is not FoundBy.START and launch.left_orphans:  # `start` may have put it in the background
+        last = profile.load(home, daemon)
+        code = launch.code_of(last.instance) if last else None
+    return daemon.policy.rerun is Rerun.ON_FAILURE and code is not None and launch.exit(code).status == 0
 
 
 def subreapers(home: Home, name: str, table: ProcessTable) -> list[Instance]:

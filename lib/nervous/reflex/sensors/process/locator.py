@@ -194,7 +194,7 @@ class Locator:
         seen = self.known if self.known and not self.rebooted else None
         if not launch.is_of_this_boot:
             # Work that was done stays done. Any other end says nothing about this boot.
-            is_done = seen is None and launch.has_succeeded
+            is_done = seen is None and launches.has_finished(self.home, self.daemon, launch)
             return ended(launch.current.pid, launch.exit(0)) if is_done else missing
         if seen and (code := launch.code_of(seen)) is not None:
             return ended(seen.pid, launch.exit(code))
