@@ -14,7 +14,7 @@ import pytest
 
 from tests.agents import real
 from tests.agents.sandbox import Sandbox, SandboxFleet
-from tests.agents.standins.addresses import TELEGRAM_URL
+from tests.agents.standins.addresses import PLAIN_URL, TELEGRAM_URL
 from tests.agents.standins.messages import Act
 from tests.agents.watched import KILLS, Kept, Watched
 from tests.agents.world import World, installed
@@ -257,9 +257,33 @@ def expired_key_from_cron(fleet, world, pair):
     pair.check_over("failing")
 
 
+def expired_key_on_twenty(fleet, _world, pair):
+    """Each is curl in a loop, with a rhythm of its own."""
+
+    def ask(prompt):
+        (fleet.root / "draft").write_text(json.dumps({"model": "m", "messages": [{"role": "user", "content": prompt}]}))
+        (fleet.root / "draft").replace(fleet.root / "request")
+
+    ask("ok")
+    pair.names += [f"twenty-{number}-shadow" for number in range(18)]
+    for number, name in enumerate(pair.names):
+        call = f'{tool("curl")} -sS --json @{fleet.root}/request "$OPENAI_BASE_URL/chat/completions"'
+        run = [NERVOUS, "run", "--name", name, "--freeze-after", f"{FREEZE_AFTER_S}s", "--"]
+        loop = f"while sleep {2 + number / 5}; do {call}; done"
+        fleet.sandbox.run("env", f"OPENAI_BASE_URL={PLAIN_URL}/v1", "OPENAI_API_KEY=dummy", *run, "sh", "-c", loop)
+    pair.until(lambda each: each.memory.watch.call_seen, "to be answered")
+    ask("denied")
+    pair.until(lambda each: each.state == "OVERDUE", "to be failing")
+    ask("ok")
+    pair.until(lambda each: not each.memory.watch.raised, "to be answered again")
+    fleet.cycles(10)
+    first, last = (page for page in fleet.pages() if set(pair.names) & {page["daemon"], *page["daemons"]})
+    assert "daemons are failing: HTTP 401" in first["title"] and last["resolves"] == "failing"
+
+
 SCENES = (
     *(expired_key, mcp_server_never_answers, deadlocked_loop, socket_dropped_without_a_fin),
-    *(crash_loop_under_supervisord, crash_loop_under_pm2, expired_key_from_cron),
+    *(crash_loop_under_supervisord, crash_loop_under_pm2, expired_key_from_cron, expired_key_on_twenty),
 )
 
 

@@ -34,7 +34,11 @@ def call_rows(daemons: Iterable[DaemonStatus]) -> list[tuple[str, str]]:
 
 
 def footnotes(daemons: Sequence[DaemonStatus]) -> Iterator[str]:
-    """What the relay has done, and who has never been seen to call."""
+    yield from _relayed(daemons)
+    yield from _never_seen_to_call(daemons)
+
+
+def _relayed(daemons: Sequence[DaemonStatus]) -> Iterator[str]:
     if totals := [each.recent_calls for each in daemons if each.recent_calls]:
         counts = {outcome: sum(each.outcomes[outcome] for each in totals) for outcome in Outcome}
         said = [f"{count:,} {outcome}" for outcome, count in counts.items() if count]
@@ -42,6 +46,9 @@ def footnotes(daemons: Sequence[DaemonStatus]) -> Iterator[str]:
         extra = f" Hedges sent: {hedges:,}." if hedges else ""
         extra += f" Armed, {would:,} would have been hedged." if would else ""
         yield f"Relayed calls in the last day: {', '.join(said)}.{extra} See `nervous calls`."
+
+
+def _never_seen_to_call(daemons: Sequence[DaemonStatus]) -> Iterator[str]:
     unseen = [each for each in daemons if words.unwatched(each.memory) and not each.stopped]
     waiting = [each for each in unseen if each.memory.reading.elsewhere]
     yield from (f"{each.name}: {words.unwatched(each.memory)}." for each in waiting[:_MOST_NAMES])

@@ -64,7 +64,7 @@ class FolderWatch(events.FileSystemEventHandler):
             if observer and not self._watches:
                 FolderWatch._observer = None
                 observer.stop()
-            elif observer and watch in self._watches.values():
+            elif observer and watch and watch in self._watches.values():
                 observer.remove_handler_for_watch(self, watch)
             elif observer and watch:
                 observer.unschedule(watch)

@@ -114,7 +114,7 @@ def _print_calls(policy: Policy, memory: Memory) -> None:
 
 
 def _ended_row(call: call_record.Call) -> tuple[object, ...]:
-    status = " ".join(filter(None, (call.status and str(call.status), call.error))) or "-"
+    status = f"{call.status or ''} {call.error}".strip() or "-"
     attempts = f"{len(call.attempts)}" + " (would have been hedged)" * call.would_hedge
     return format_time(call.at), call.outcome, status, attempts, format_duration(call.duration_s)
 

@@ -15,7 +15,7 @@ class Trouble(NamedTuple):
     signal: Signal
     key: str = ""  # tells it from the signal's other troubles: a tool call's id, say, or a channel's address
     cause: str = ""  # the same on every daemon that has the same trouble
-    count: int = 0  # of tries, restarts or tokens
+    amount: int = 0  # of tries, restarts or tokens
     age_s: float = 0
     due_s: float | None = None  # the age at which it is raised; None while there is too little evidence
     raised: bool = False

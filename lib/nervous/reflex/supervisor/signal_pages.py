@@ -86,7 +86,7 @@ class SignalPages:
 
 def _topic(trouble: Trouble) -> str:
     """A turn or two that ended in an error is less than a run of failures, and may be routed otherwise."""
-    return "api_error" if trouble.key == Work.TURN and trouble.count < waits.FEWEST_TRIES else trouble.signal
+    return "api_error" if trouble.key == Work.TURN and trouble.amount < waits.FEWEST_TRIES else trouble.signal
 
 
 def _cause(trouble: Trouble) -> str:
@@ -107,7 +107,7 @@ def _is_near(trouble: Trouble) -> bool:
     if trouble.raised:
         return not trouble.quiet
     if trouble.signal is Signal.FAILING and trouble.last is not None:
-        return _is_shared(trouble) and (waits.is_lasting(trouble.last) or trouble.count >= waits.FEWEST_TRIES)
+        return _is_shared(trouble) and (waits.is_lasting(trouble.last) or trouble.amount >= waits.FEWEST_TRIES)
     if trouble.due_s is None:
         return trouble.signal is Signal.CRASH_LOOP
     return trouble.age_s >= trouble.due_s * (0.5 if _is_shared(trouble) else 0.95)

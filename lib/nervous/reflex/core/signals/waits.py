@@ -98,19 +98,19 @@ def _ends_streak(look: Look, success: Result, streak: Trouble) -> bool:
 
 
 def _one_more_failure(look: Look, streak: Trouble, failure: Result) -> Trouble:
-    cause = " ".join(filter(None, (failure.status and f"HTTP {failure.status}", failure.error)))
-    streak = streak._replace(cause=cause, count=streak.count + failure.times, last=failure)
+    cause = f"HTTP {failure.status} {failure.error}" if (failure.status or 0) >= 300 else failure.error
+    streak = streak._replace(cause=cause, amount=streak.amount + failure.times, last=failure)
     if streak.due_s is not None:
         return streak
     if look.job and failure.work in (Work.RUN, Work.TURN):
-        return streak._replace(due_s=0 if streak.count >= FEWEST_TRIES else None)
+        return streak._replace(due_s=0 if streak.amount >= FEWEST_TRIES else None)
     deadline_s = look.limits.failing_after_s or look.limits.freeze_after_s
     if failure.work is Work.TURN:  # the agent has made its own tries, and given up
         return streak._replace(due_s=deadline_s)
     # A burst of errors that pass by themselves, and then no calls at all, is no evidence that the next would fail.
     # So they must still be coming near the deadline, and even then the next try is given a moment to succeed.
     grace_s = min(deadline_s / 4, _LONGEST_GRACE_S)
-    if streak.count >= FEWEST_TRIES and (is_lasting(failure) or streak.age_s >= deadline_s - grace_s):
+    if streak.amount >= FEWEST_TRIES and (is_lasting(failure) or streak.age_s >= deadline_s - grace_s):
         return streak._replace(due_s=max(deadline_s, streak.age_s + grace_s))
     return streak
 
@@ -123,11 +123,11 @@ def crash_loop(look: Look) -> Iterator[Trouble]:
         gaps_s = [older.age_s - newer.age_s for older, newer in pairwise(crashes)]
         up_s = max(look.limits.well_after_s, 2 * _median(gaps_s or [0]))
         if look.reading.presence is not Presence.UP or (crashes and crashes[-1].age_s < up_s):
-            yield trouble._replace(count=max(count, trouble.count))
+            yield trouble._replace(amount=max(count, trouble.amount))
     elif count > budget.restarts:
-        yield trouble._replace(count=count, due_s=0)
+        yield trouble._replace(amount=count, due_s=0)
     elif count > 1 and crashes[-1].age_s < look.limits.well_after_s:
-        yield trouble._replace(count=count)
+        yield trouble._replace(amount=count)
 
 
 def stuck_tool(look: Look) -> Iterator[Trouble]:
@@ -182,11 +182,11 @@ def runaway(look: Look) -> Iterator[Trouble]:
         # A turn that hangs, or waits for a person, is not running away.
         moving = look.state in HEALTHY and look.reading.turn is not Turn.AWAITING_HUMAN
         deadline_s = limits.runaway_after_s or RUNAWAY_MULTIPLE * limits.overdue_after_s
-        yield look.still(Signal.RUNAWAY, turn.id, counts=moving)._replace(count=turn.tokens or 0, due_s=deadline_s)
+        yield look.still(Signal.RUNAWAY, turn.id, counts=moving)._replace(amount=turn.tokens or 0, due_s=deadline_s)
     if (budget := limits.token_budget) is not None:
         spent = sum(each.amount for each in look.watch.tokens)
         if spent >= budget.restarts:
-            yield look.still(Signal.RUNAWAY, TOKEN_BUDGET)._replace(cause=TOKEN_BUDGET, count=spent, due_s=0)
+            yield look.still(Signal.RUNAWAY, TOKEN_BUDGET)._replace(cause=TOKEN_BUDGET, amount=spent, due_s=0)
         else:
             yield from look.lingering(Signal.RUNAWAY, TOKEN_BUDGET, min(limits.well_after_s, budget.window_s / 4))
 

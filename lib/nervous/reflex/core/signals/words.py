@@ -62,7 +62,7 @@ def sentence(policy: Policy, memory: Memory, trouble: Trouble) -> str:
         case Signal.CRASH_LOOP:
             window, last = format_duration(limits.budget.window_s), memory.reading.exit
             said = (
-                f"it has died and been started again {trouble.count} times (budget {limits.budget.restarts}/{window})"
+                f"it has died and been started again {trouble.amount} times (budget {limits.budget.restarts}/{window})"
             )
             return said + (f"; the last time, it {exited(last)}" if last else "")
         case Signal.STUCK_TOOL:
@@ -74,9 +74,9 @@ def sentence(policy: Policy, memory: Memory, trouble: Trouble) -> str:
         case Signal.RUNAWAY if trouble.key == waits.TOKEN_BUDGET:
             budget = limits.token_budget
             allowed = f" (token_budget {budget.restarts}/{format_duration(budget.window_s)})" if budget else ""
-            return f"it has used {trouble.count:,} tokens{allowed}"
+            return f"it has used {trouble.amount:,} tokens{allowed}"
         case Signal.RUNAWAY:
-            used = f"has used {trouble.count:,} tokens" if trouble.count else "its tokens are not recorded"
+            used = f"has used {trouble.amount:,} tokens" if trouble.amount else "its tokens are not recorded"
             return f"one turn has gone on for {age}, and {used}"
         case Signal.UNWATCHED if trouble.key == waits.DOUBTED:
             return one_line(trouble.cause, 600)
@@ -85,7 +85,7 @@ def sentence(policy: Policy, memory: Memory, trouble: Trouble) -> str:
 
 
 def _failing(trouble: Trouble, age: str, cause: str) -> str:
-    count, last = trouble.count, trouble.last
+    count, last = trouble.amount, trouble.last
     work, where = (last.work, last.where and f" to {last.where}") if last else (Work.CALL, "")
     if work is Work.CONNECT:
         return f"no connection{where} has opened for {age}: {cause}"

@@ -37,19 +37,7 @@ def without_rotated(cursors: dict[str, Cursor], first_names: dict[int, str]) -> 
 def by_session(cursors: dict[str, Cursor], own: Session, strangers: list[Session]) -> str | None:
     """The file that Claude Code names, or the one that took its place on /clear, which some versions fail to name."""
     named = next((path for path in cursors if os.path.basename(path) == own.file_name), None)
-    last_written_at = cursors[named].written_at if named else own.started_at
-    # It says that it is busy, but the file that it names has no open turn.
-    elsewhere = own.status == "busy" and named is not None and _finished(cursors[named], own.started_at)
-    successors = [
-        path
-        for path, cursor in cursors.items()
-        if path != named
-        and (cursor.head.after_clear or (elsewhere and not cursor.head.subagent))
-        and cursor.head.cwd == (cursors[named].head.cwd if named else own.cwd)
-        # /clear writes its last bookkeeping to the old file just after it begins the new one.
-        and (cursor.head.began_at or 0) >= last_written_at - 2
-        and cursor.written_at >= last_written_at
-    ]
+    successors = _successors(cursors, named, own)
     if not successors:
         return named
     newest = max(successors, key=lambda path: cursors[path].written_at)
@@ -58,6 +46,22 @@ def by_session(cursors: dict[str, Cursor], own: Session, strangers: list[Session
             return named
         raise AmbiguousError(newest, named or own.file_name)
     return newest
+
+
+def _successors(cursors: dict[str, Cursor], named: str | None, own: Session) -> list[str]:
+    last_written_at, cwd = (cursors[named].written_at, cursors[named].head.cwd) if named else (own.started_at, own.cwd)
+    # It says that it is busy, but the file that it names has no open turn.
+    elsewhere = own.status == "busy" and named is not None and _finished(cursors[named], own.started_at)
+    return [
+        path
+        for path, cursor in cursors.items()
+        if path != named
+        and (cursor.head.after_clear or (elsewhere and not cursor.head.subagent))
+        and cursor.head.cwd == cwd
+        # /clear writes its last bookkeeping to the old file just after it begins the new one.
+        and (cursor.head.began_at or 0) >= last_written_at - 2
+        and cursor.written_at >= last_written_at
+    ]
 
 
 def by_open_turn(cursors: dict[str, Cursor], started_at: float) -> str | None:

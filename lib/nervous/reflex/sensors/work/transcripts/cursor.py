@@ -8,7 +8,7 @@ from nervous.reflex.core.reading import Turn, Work
 from nervous.reflex.sensors.work.transcripts.events import REPLIES, Call, Event, Kind
 from nervous.reflex.sensors.work.transcripts.lines import Source, opened
 from nervous.reflex.sensors.work.transcripts.results import Ended, Totals, count
-from nervous.reflex.sensors.work.transcripts.scan import LIMIT_LINES, Head, read_head, scan
+from nervous.reflex.sensors.work.transcripts.scan import LIMIT_LINES, Head, Scan, read_head, scan
 from nervous.reflex.sensors.work.transcripts.turns import Recent, TurnState, advance, is_repeat
 
 
@@ -75,13 +75,19 @@ def follow(path: str, cursor: Cursor | None = None, not_before: float = 0.0) -> 
         state = _resumed(cursor, complete=found.complete)
         timed = [(event, _time_of(event, written_at, not_before if cursor else None)) for event in found.events]
         state, totals, progress = _play(timed, state, cursor.totals if cursor else Totals())
-        unrecognised = not head.format and (found.has_lines or (cursor and cursor.state.phase is Turn.UNKNOWN))
-        if unrecognised or not (found.complete or found.settled or state.calls):
+        if _is_unknown(head, found, state, cursor):
             state = TurnState(Turn.UNKNOWN, at=written_at if head.format else 0.0)
         headless = bool(cursor and cursor.headless) if found.headless is None else found.headless
         checksum = _checksum(source, found.offset)
         version = version_of(source.status)
         return Cursor(version, found.offset, checksum, written_at, headless, head, state, totals), progress
+
+
+def _is_unknown(head: Head, found: Scan, state: TurnState, before: Cursor | None) -> bool:
+    """Whether the file is in no format that we know, or we could not read back far enough to settle the turn."""
+    was_unknown = before is not None and before.state.phase is Turn.UNKNOWN
+    unrecognised = not head.format and (found.has_lines or was_unknown)
+    return unrecognised or not (found.complete or found.settled or state.calls)
 
 
 def _resumed(cursor: Cursor | None, *, complete: bool) -> TurnState:

@@ -1,7 +1,7 @@
 """What a transcript says of the work: which calls and turns succeeded, their tokens, and the tool that is awaited."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nervous.common.redact import redact
@@ -11,7 +11,7 @@ from nervous.reflex.sensors.work.transcripts.events import Event, Kind
 from nervous.reflex.sensors.work.transcripts.formats import openai
 from nervous.reflex.sensors.work.transcripts.turns import TurnState
 
-_FROM_THE_MODEL = (Kind.PARTIAL, Kind.TEXT, Kind.CALL, Kind.ANSWER, Kind.USAGE)
+_FROM_THE_MODEL = (Kind.PARTIAL, Kind.TEXT, Kind.CALL, Kind.ANSWER)
 _MOST_TOOL_NAMES = 64
 _STATUS = re.compile(r"(?:^|Error:?|status:?|HTTP) ?([45]\d\d)\b")
 _JSON_FIELD = re.compile(r'"(?:type|code|message)": ?"(?!error")([^"]+)')
@@ -36,25 +36,25 @@ def count(totals: Totals, before: TurnState, after: TurnState, event: Event, at:
     begins = event.kind in (Kind.PROMPT, Kind.BEGIN) or (event.kind is Kind.INPUT and before.turn() is Turn.DONE)
     if begins or not totals.turn_at:
         totals = totals._replace(turn_at=at, turn_tokens=0)
-    results = []
-    if event.kind in _FROM_THE_MODEL or event.tokens:
-        counted = totals.message_tokens if event.message and event.message == totals.message else 0
-        tokens = max(0, event.tokens - counted)
-        if tokens:
-            totals = totals._replace(
-                turn_tokens=totals.turn_tokens + tokens, message=event.message, message_tokens=event.tokens
-            )
-        if tokens or event.kind is not Kind.USAGE:
-            results.append(Result(Work.CALL, tokens=tokens or None))
-    elif event.kind is Kind.RESULT:
+    if event.kind is Kind.RESULT:
         names = [call.name for call in before.calls if call not in after.calls and call.name not in totals.returned]
-        totals = totals._replace(returned=(*totals.returned, *names)[-_MOST_TOOL_NAMES:])
+        return totals._replace(returned=(*totals.returned, *names)[-_MOST_TOOL_NAMES:]), []
+    counted = totals.message_tokens if event.message and event.message == totals.message else 0
+    if tokens := max(0, event.tokens - counted):
+        turn_tokens = totals.turn_tokens + tokens
+        totals = totals._replace(turn_tokens=turn_tokens, message=event.message, message_tokens=event.tokens)
+    return totals, list(_ended_by(event, before, after, tokens))
+
+
+def _ended_by(event: Event, before: TurnState, after: TurnState, tokens: int) -> Iterator[Result]:
+    if tokens or event.kind in _FROM_THE_MODEL:
+        yield Result(Work.CALL, tokens=tokens or None)
     elif event.kind is Kind.RETRY and before.turn() is not Turn.DONE:
-        results.append(failure(Work.CALL, event.text or "connection error", event.status))
+        yield failure(Work.CALL, event.text or "connection error", event.status)
     elif event.error and (after.request_within_s or not before.error):
-        results.append(failure(Work.CALL if after.request_within_s else Work.TURN, event.error, event.status))
-    answered = event.kind is Kind.ANSWER or (event.kind is Kind.FINISH and not (after.error or event.text))
-    return totals, [*results, Result(Work.TURN)] if answered else results
+        yield failure(Work.CALL if after.request_within_s else Work.TURN, event.error, event.status)
+    if event.kind is Kind.ANSWER or (event.kind is Kind.FINISH and not (after.error or event.text)):
+        yield Result(Work.TURN)
 
 
 def failure(work: Work, said: str, status: int | None = None) -> Result:

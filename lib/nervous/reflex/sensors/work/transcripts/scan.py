@@ -57,10 +57,9 @@ def read_head(source: Source) -> Head:
 
 def scan(source: Source, first: int, head: Head, *, least_events: int = 0) -> Scan:
     """Read back from the end towards `first`, until the turn is settled and there are `least_events`."""
-    events: list[Event] = []
+    trail = _Trail()
     name, headless, offset, reached = None, None, source.size, source.size + 1
-    settled = has_lines = model_spoke = False
-    parsed_bytes = results = 0
+    has_lines, parsed_bytes = False, 0
     for count, (start, end) in enumerate(source.lines_backwards(first, LIMIT_BYTES)):
         reached = start
         record = read_record(source, start, end) if end > start else None
@@ -76,23 +75,38 @@ def scan(source: Source, first: int, head: Head, *, least_events: int = 0) -> Sc
             # A record that is still being written begins with a brace. Anything else is not JSON lines.
             has_lines = source.read(start, start + 64).lstrip(b"\0 \t\r")[:1] not in (b"", b"{")
         elif opening := source.read(start, min(end, start + 4096)).strip():
-            has_lines = True
-            if opening.startswith(b"{") and _MAY_BE_REPLY.search(opening):
-                event = Event(Kind.DAMAGED)
-        at_boundary = False
-        if event:
-            events.append(event)
-            at_boundary = event.kind in BOUNDARIES
-            results += event.kind is Kind.RESULT
-            # The model is called only once every tool has answered, so an earlier round holds no open call.
-            earlier_round = model_spoke and event.kind is Kind.RESULT
-            model_spoke = model_spoke or event.kind in (Kind.CALL, Kind.PARTIAL, Kind.TEXT)
-            settled = settled or at_boundary or earlier_round or results > _MOST_PARALLEL_CALLS
+            has_lines, event = True, _damaged(opening)
         parsed_bytes += min(end - start, WHOLE_LINE_BYTES)
-        enough = settled and (parsed_bytes > USUAL_BYTES or (at_boundary and len(events) >= least_events))
-        if enough or parsed_bytes > LIMIT_PARSED_BYTES or count >= LIMIT_LINES or (settled and _far(source, start)):
+        enough = trail.add(event) and len(trail.events) >= least_events
+        spent = parsed_bytes > USUAL_BYTES or _far(source, start)
+        if enough or (trail.settled and spent) or parsed_bytes > LIMIT_PARSED_BYTES or count >= LIMIT_LINES:
             break
-    return Scan(events[::-1], name, offset, reached <= first, settled, has_lines, headless)
+    return Scan(trail.events[::-1], name, offset, reached <= first, trail.settled, has_lines, headless)
+
+
+class _Trail:
+    """Events as they are met, newest first, and whether they yet decide the turn."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.settled = self._model_spoke = False
+        self._results = 0
+
+    def add(self, event: Event | None) -> bool:
+        """True at a turn's boundary."""
+        if event is None:
+            return False
+        self.events.append(event)
+        self._results += event.kind is Kind.RESULT
+        # The model is called only once every tool has answered, so an earlier round holds no open call.
+        earlier_round = self._model_spoke and event.kind is Kind.RESULT
+        self._model_spoke |= event.kind in (Kind.CALL, Kind.PARTIAL, Kind.TEXT)
+        self.settled |= event.kind in BOUNDARIES or earlier_round or self._results > _MOST_PARALLEL_CALLS
+        return event.kind in BOUNDARIES
+
+
+def _damaged(opening: bytes) -> Event | None:
+    return Event(Kind.DAMAGED) if opening.startswith(b"{") and _MAY_BE_REPLY.search(opening) else None
 
 
 def _far(source: Source, position: int) -> bool:

@@ -83,10 +83,12 @@ def advance(state: TurnState, event: Event, at: float) -> TurnState:
             return moved._replace(retry_at=at + event.retry_in_s, error=state.error) if state.error else state
         case Kind.REQUEST:
             return state._replace(bare=False)
-        case Kind.ASIDE | Kind.USAGE:
-            return state
-        case _ if state.marker == Kind.FINISH:
-            return state
+    return state if state.marker == Kind.FINISH else _within_turn(state, moved, event, at)
+
+
+def _within_turn(state: TurnState, moved: TurnState, event: Event, at: float) -> TurnState:
+    """`moved` is the state with the turn open, and waiting for the model."""
+    match event.kind:
         case Kind.RETRY:
             # The phase stays: a retry between turns belongs to some side request, and must not open one.
             return state._replace(retry_at=at + event.retry_in_s, at=at)
@@ -102,6 +104,7 @@ def advance(state: TurnState, event: Event, at: float) -> TurnState:
             return moved._replace(calls=waiting, recent=remember(state.recent, answered))
         case Kind.DAMAGED:
             return state._replace(phase=Turn.UNKNOWN, at=at) if state.phase is Turn.AWAITING_MODEL else state
+    return state
 
 
 def _match(calls: tuple[Call, ...], results: tuple[Call, ...]) -> tuple[tuple[Call, ...], list[tuple[Call, Call]]]:

@@ -111,6 +111,6 @@ def _system(record: Record) -> Event | None:
         case "api_error" if (retry_in_ms := number(record.get("retryInMs"))) is not None:
             error = mapping(record.get("error"))
             status = http_status(error.get("status"))
-            said = " ".join(filter(None, (status and f"HTTP {status}", string(error.get("type"), 64))))
+            said = f"HTTP {status} {string(error.get('type'), 64)}".strip() if status else ""
             return Event(Kind.RETRY, string(error.get("message")) or said, retry_in_s=retry_in_ms / 1000, status=status)
     return None
