@@ -37,7 +37,7 @@ def env(name: str, export: bool) -> None:
     if daemon.found_by is FoundBy.CONTAINER:
         raise NervousError(f"{name} is a container, which cannot reach the relay on this host's loopback.")
     if not daemon.policy.relayed:
-        raise NervousError(f"{name} is not relayed. Run `nervous set {name} relay true` first.")
+        raise NervousError(f"{name} is not relayed. Run `nervous set {name} relay=true` first.")
     before = next((each for each in _environments(home, daemon) if relay.can_relay(daemon, each)), None)
     if before is None:
         raise NervousError(
