@@ -189,9 +189,16 @@ def test_expected_work():
     rig.run(50 * MINUTE, GONE).run(MINUTE, pending=1).run(50 * MINUTE, GONE)  # its status was not seen
     rig.cycle({"bot": GONE}, elapsed_s=DAY)
     assert not rig.pages
-    rig.run(MINUTE, pending=1).run(15, GONE, results=(FAILED_RUN,)).run(10 * MINUTE, GONE)
-    assert "expect_every 1h" in rig.only_page("expected_work")[1]
+    assert "expect_every 1h" in rig.run(10 * MINUTE, GONE).only_page("expected_work")[1]
     assert rig.run(15, GONE, results=(Result(Work.RUN),)).topics == ["expected_work", "resolved"]
+
+
+def test_a_job_that_is_late_because_it_fails_is_paged_once_for_the_cause():
+    rig = Rig(remedy=Remedy.END, expect_every_s=70 * MINUTE)
+    for _ in range(4):
+        rig.run(HOUR, GONE).run(MINUTE, pending=1).run(15, GONE, results=(FAILED_RUN,))
+    at_s, said = rig.only_page("failing")
+    assert at_s < 72 * MINUTE and "exit status 1" in said
 
 
 def test_missing_work_is_not_paged_beside_its_cause():

@@ -7,7 +7,7 @@ from nervous.common.redact import redact
 from nervous.common.text import one_line
 from nervous.reflex.core.cycle import Action, Decision, Kind
 from nervous.reflex.core.memory import Memory
-from nervous.reflex.core.policy import Policy, Signal
+from nervous.reflex.core.policy import Policy, Remedy, Signal
 from nervous.reflex.core.reading import Work
 from nervous.reflex.core.signals import waits, words
 from nervous.reflex.core.signals_memory import Trouble
@@ -64,7 +64,9 @@ class SignalPages:
                 self._open[self._open.index(recent[-1])] = recent[-1]._replace(joined=[*recent[-1].joined, name])
                 continue
             alike = self._alike(name, trouble, daemons, policies)
-            self._open.append(Paged(*cause, _topic(trouble), words.title(trouble), clock_s, list(alike), []))
+            self._open.append(
+                Paged(*cause, _topic(trouble, policies[name]), words.title(trouble), clock_s, list(alike), [])
+            )
             last_page = len(told) + len(alike) > 1 and _is_shared(trouble)
             yield _raised(self._open[-1], alike, daemons, policies, output, last_page=last_page)
         for paged in [each for each in self._open if _is_over(each, daemons)]:
@@ -84,9 +86,10 @@ class SignalPages:
         return alike
 
 
-def _topic(trouble: Trouble) -> str:
+def _topic(trouble: Trouble, policy: Policy) -> str:
     """A turn or two that ended in an error is less than a run of failures, and may be routed otherwise."""
-    return "api_error" if trouble.key == Work.TURN and trouble.amount < waits.FEWEST_TRIES else trouble.signal
+    few_turns = trouble.key == Work.TURN and trouble.amount < waits.FEWEST_TRIES
+    return "api_error" if few_turns and policy.remedy is not Remedy.END else trouble.signal
 
 
 def _cause(trouble: Trouble) -> str:
@@ -136,6 +139,9 @@ def _raised(
     if len(alike) == 1:
         troubles = [each for each in daemons[name].watch.raised if each.signal is trouble.signal]
         lines = [words.capitalised(words.sentence(policies[name], daemons[name], each)) for each in troubles[:5]]
+    elif _is_shared(trouble) and trouble.signal is not Signal.DEAF:
+        lines = [f"{name}: {words.sentence(policies[name], daemons[name], trouble)}."]
+        lines.append(f"The same is happening to {one_line(', '.join(list(alike)[1:]), 1500)}.")
     else:
         listed = list(alike.items())[:_MOST_LISTED]
         lines = [f"{other}: {words.sentence(policies[other], daemons[other], each)}." for other, each in listed]

@@ -84,6 +84,10 @@ def failing(look: Look) -> Iterator[Trouble]:
             streaks[key] = _one_more_failure(look, streaks.get(key) or Trouble(Signal.FAILING, key), result)
         else:
             streaks = {key: each for key, each in streaks.items() if not _ends_streak(look, result, each)}
+    late = look.known(Signal.EXPECTED_WORK)
+    if look.job and late and not late.raised and late.age_s + look.span_s >= (late.due_s or 0) and not look.succeeded:
+        # A nightly job would be paged about as late, and two nights later for the cause. Give the cause now.
+        streaks = {key: each._replace(due_s=0) for key, each in streaks.items()}
     yield from streaks.values()
 
 
@@ -136,6 +140,8 @@ def stuck_tool(look: Look) -> Iterator[Trouble]:
         trouble = look.still(Signal.STUCK_TOOL, tool.id, counts=look.reading.turn is not Turn.AWAITING_HUMAN)
         if look.reading.reply and look.reading.turn is not None:  # the tool is a subagent, which has just spoken
             trouble = Trouble(Signal.STUCK_TOOL, tool.id)
+        if look.state is State.OVERDUE and not look.limits.stuck_tool_after_s:
+            deadline_s /= 2  # the rulebook is paging about the wait, which began a little before the tool
         yield trouble._replace(cause=tool.name, due_s=deadline_s)
 
 
