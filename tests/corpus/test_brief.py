@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from nervous.corpus import layout
 from nervous.corpus.brief.quoting import quoted
+from nervous.corpus.ledgers import ledger
 from nervous.reflex.core.memory import Reaction
 from nervous.reflex.store import audit, journal
 from nervous.reflex.store.database import Store
@@ -128,6 +129,12 @@ def test_a_draft_names_the_line_and_the_setting_and_tells_what_became_of_the_wor
     assert "work lost, its work: lost" in ok("boot")
     draft = ok("lesson", "show", 1)
     assert said in draft and "The line to change is bot.py:12, in `ask`." in draft and "the message is lost" in draft
+
+
+def test_a_password_that_an_earlier_release_stored_is_not_in_the_brief(home):
+    with ledger.writing(home, "lessons") as writer:
+        writer.append("lesson", "ada", {"text": "sshpass -p letmein ssh build hangs."})
+    assert "sshpass -p [redacted] ssh" in ok("boot")
 
 
 def test_ordinary_text_is_left_alone():

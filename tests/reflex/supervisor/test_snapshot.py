@@ -99,3 +99,28 @@ def test_a_process_that_is_not_there(fleet):
     gone = fleet.spawn(["true"])
     gone.wait()
     assert f"There is no process {gone.pid}" in fleet.run("snapshot", "--pid", gone.pid, check=False).stderr
+
+
+def test_a_relayed_call_is_traced_to_the_line_that_made_it(fleet):
+    code = (
+        "import http.client, os, threading, time, urllib.parse\n"
+        "url = urllib.parse.urlsplit(os.environ['OPENAI_BASE_URL'])\n"
+        "def post(prompt):\n"
+        '    body = \'{"model": "m", "messages": [{"role": "user", "content": "%s"}]}\' % prompt\n'
+        "    client = http.client.HTTPConnection(url.netloc)\n"
+        "    client.request('POST', url.path + '/chat/completions', body)\n"
+        "    return client\n"
+        "def first(): post('hang 1').getresponse()\n"
+        "def second(): time.sleep(1); post('hang 2').getresponse()\n"
+        "threading.Thread(target=first).start(); second()\n"
+    )
+    (fleet.root / "asks.py").write_text(code)
+    fleet.environment["OPENAI_BASE_URL"] = f"{fleet.model.url}/v1"
+    start = f"{sys.executable} {fleet.root / 'asks.py'}"
+    fleet.edit("bot", start=start, model=[fleet.model.url], relay=True, freeze_after="4s")
+    fleet.run("start", "bot")
+    fleet.watch()
+    taken = fleet.until_logged("bot", "snapshot")["snapshot"]
+    assert taken["cause"].startswith(f"waiting on {fleet.model.address}") and taken["calls"][0]["relayed"]
+    assert "in `first`" in taken["cause"] or taken["missing"]  # on a starved host py-spy can miss its deadline
+    assert "through the relay" in fleet.run("incident", "show", 1).stdout

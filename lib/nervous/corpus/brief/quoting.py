@@ -6,15 +6,19 @@ The text is put on one line, after our labels in square brackets, with heading m
 import re
 import unicodedata
 
+from nervous.common.redact import redact_by_context
 from nervous.common.text import printable
 
 _HEADING_MARKS = re.compile(r"#{2,}|(?<![CF])#(?= )")  # C# and F# are left alone.
 _TAG_OPENING = re.compile(r"<(?=[A-Za-z/!?|])")
+_MAY_HOLD_A_SECRET = re.compile(r" -\w|[=@|]|[\w-]{20}")
 _JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji need these.
 
 
 def quoted(text: str, limit: int = 300) -> str:
     line = " ".join(text[: limit * 4].split())
+    if _MAY_HOLD_A_SECRET.search(line):  # An earlier release redacted less, and a ledger cannot be rewritten.
+        line = redact_by_context(line)
     if len(line) > limit or len(text) > limit * 4:
         line = line[: limit - 1] + "…"
     if not line.isprintable():

@@ -103,7 +103,7 @@ def _waiting_on(call: Call, pids: Sequence[int]) -> list[tuple[int, int | None]]
     found = [(pid, waiters(pid)) for pid in pids]
     return [
         (pid, each.blocked.get(inode))
-        for inode in (to_the_relay(pids, call.age_s) if call.relayed else [call.id])
+        for inode in (to_the_relay(pids, call.id) if call.relayed else [call.id])
         for pid, each in found
         if inode in each.blocked or inode in each.polled
     ]

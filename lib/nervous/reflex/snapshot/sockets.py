@@ -1,6 +1,7 @@
 """A tree's TCP sockets, with their queues and how long each has been silent."""
 
 import re
+import time
 from collections.abc import Iterable
 
 from nervous.common.host import environment_of
@@ -38,11 +39,12 @@ def read_sockets(pids: Iterable[int], into: list[Connection]) -> None:
         raise trouble
 
 
-def to_the_relay(pids: Iterable[int], age_s: float) -> list[int]:
-    """The inodes of the connections to these processes' relay. The one that was asked `age_s` ago comes first."""
+def to_the_relay(pids: Iterable[int], call_id: int) -> list[int]:
+    """The inodes of the connections to these processes' relay. That of this call comes first."""
     addresses = " ".join(value for pid in pids for value in environment_of(pid).values())
     ports = {int(port) for port in re.findall(rf":(\d+){ROUTE.pattern}", addresses)}
     found = {inode: each for inode, each in netlink.dump().items() if each.remote[1] in ports}
+    age_s = time.time() - call_id / 1e6  # its id is its start, in microseconds
     return sorted(found, key=lambda inode: abs((found[inode].last_sent_ms or 0) / 1000 - age_s))
 
 
