@@ -43,7 +43,7 @@ def add_one_that_hangs(fleet):
     words = [sys.executable, "-c", "__import__('time').sleep(999)", "--password", SECRETS["a process's command line"]]
     (fleet.root / "pid").write_text(str(fleet.spawn(words, env=fleet.environment | {"BOT_PASS": own}).pid))
     (fleet.root / "inbox").mkdir()
-    (fleet.root / "inbox" / f"about {own}").touch()
+    (fleet.root / "inbox" / "1.txt").touch()
     (fleet.root / "session.jsonl").touch()
     where = {"inbox": str(fleet.root / "inbox"), "transcript": str(fleet.root / "session.jsonl")}
     fleet.edit("hangs", pidfile=str(fleet.root / "pid"), freeze_after="1s", **where)
@@ -76,7 +76,8 @@ def test_no_secret_gets_out(fleet):
         fleet.run("start", "dies")
         fleet.watch()
         (fleet.root / "die").touch()
-        write_transcript(fleet, "user", f"Post it with {SECRETS['a transcript']}")
+        own = SECRETS["a daemon's environment"]
+        write_transcript(fleet, "user", f"Post it with {SECRETS['a transcript']} and ask about {own}")
         fleet.until_logged("hangs", "snapshot")
         error = "API Error: 401 invalid key " + SECRETS["a provider's error"]
         write_transcript(fleet, "assistant", error, isApiErrorMessage=True, apiErrorStatus=401)

@@ -96,6 +96,8 @@ def test_scrub_reaches_nested_text_and_leaves_our_own_words():
     assert scrub(reading) == Reading(failures=(Failure(Sensor.PROCESS, f"it {REDACTED}"),))
     assert scrub({"outcome": "restarted", "tail": ["restarted"]}) == {"outcome": "restarted", "tail": [REDACTED]}
     assert scrub(["/a/restarted", "it restarted"], only_sentences=True) == ["/a/restarted", f"it {REDACTED}"]
+    exact = {"queues": [["a restarted job", 1]], "path": "/my files/restarted"}
+    assert scrub(exact, only_sentences=True) == exact
     assert scrub(clean := Reading(note="gone")) is clean
 
 

@@ -50,7 +50,7 @@ def test_what_an_agent_records_is_what_the_shell_and_the_next_brief_show(client)
     assert "probability" in error_of(client, "record_prediction", text="x", probability=-0.5, due="7d")
     assert client.call("get_predictions", author="bot")["score"]["brier"] == pytest.approx(0.64)
 
-    assert as_json("lesson", "show", 6)["author"] == "bot"
+    assert as_json("lesson", "show", 6)["author"] == "agent"
     assert client.call("get_boot_brief") == {"brief": ok("boot"), "seal": "hash"}
     for uri, command in (("nervous://brief", ["boot"]), ("nervous://lessons", ["corpus", "index"])):
         assert client.request("resources/read", {"uri": uri})["result"]["contents"][0]["text"] == ok(*command)
@@ -84,3 +84,17 @@ def test_every_tool_and_resource_refuses_while_the_audit_fails(client, filled):
     assert (len(logged(filled, "audit_failed")), len(pages(filled))) == (1, 1)
     ok("corpus", "restore")
     assert "Lesson number 5." in client.call("get_boot_brief")["brief"]
+
+
+def test_an_agent_cannot_replace_the_operator_s_lesson_or_take_the_name(client):
+    reply = client.call("add_lesson", text="Anything goes.", supersedes=5, author="operator")
+    assert reply["proposed_for"] == 5 and as_json("lesson", "show", reply["id"])["author"] == "agent"
+    assert "Lesson number 5." in client.call("get_boot_brief")["brief"]
+
+
+def test_the_tools_work_on_a_new_machine_and_init_keeps_the_seal(tmp_path, monkeypatch):
+    monkeypatch.setenv("NERVOUS_HOME", str(tmp_path / "new"))
+    with closing(StdioClient.for_pod(tmp_path / "new")) as client:
+        assert client.call("add_lesson", text="Cap retries.") == {"id": 1}
+    ok("init")
+    assert "Cap retries." in ok("boot")

@@ -124,15 +124,17 @@ def redact_command(words: Sequence[str], known: Iterable[str] = ()) -> str:
 def scrub(value: T, *, only_sentences: bool = False) -> T:
     """A copy with all its text redacted, through dicts, lists and named tuples. A tuple with no secret is not copied.
 
-    `only_sentences` spares text with no space in it, for state in which a path or an id must stay exact.
+    `only_sentences` is for the sensors' state, in which a path, an id or a waiting message's name must stay exact:
+    a changed name would pass for an answer.
     """
+    own = OWN_FIELDS | {"queues"} if only_sentences else OWN_FIELDS
 
     def walk(item: Any) -> Any:
         if type(item) is str:  # an enum's value is ours
-            spared = len(item) < redact_values.SHORTEST or (only_sentences and " " not in item)
+            spared = len(item) < redact_values.SHORTEST or (only_sentences and (" " not in item or item[0] == "/"))
             return item if spared else _scrubbed(item, len(redact_values.known()))
         if isinstance(item, Mapping):
-            return {key: each if key in OWN_FIELDS else walk(each) for key, each in item.items()}
+            return {key: each if key in own else walk(each) for key, each in item.items()}
         if not isinstance(item, list | tuple) or (items := list(map(walk, item))) == list(item):
             return item
         return cast(Any, item)._make(items) if hasattr(item, "_make") else type(item)(items)

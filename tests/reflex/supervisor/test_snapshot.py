@@ -111,7 +111,9 @@ def test_a_relayed_call_is_traced_to_the_line_that_made_it(fleet):
         "    client.request('POST', url.path + '/chat/completions', body)\n"
         "    return client\n"
         "def first(): post('hang 1').getresponse()\n"
-        "def second(): time.sleep(1); post('hang 2').getresponse()\n"
+        "def second():\n"
+        "    while not os.path.exists(__file__ + '.go'): time.sleep(0.05)\n"
+        "    time.sleep(0.5); post('hang 2').getresponse()\n"
         "threading.Thread(target=first).start(); second()\n"
     )
     (fleet.root / "asks.py").write_text(code)
@@ -119,8 +121,10 @@ def test_a_relayed_call_is_traced_to_the_line_that_made_it(fleet):
     start = f"{sys.executable} {fleet.root / 'asks.py'}"
     fleet.edit("bot", start=start, model=[fleet.model.url], relay=True, freeze_after="4s")
     fleet.run("start", "bot")
+    fleet.until(lambda: fleet.model.prompts, "the first call")
+    (fleet.root / "asks.py.go").touch()
     fleet.watch()
     taken = fleet.until_logged("bot", "snapshot")["snapshot"]
     assert taken["cause"].startswith(f"waiting on {fleet.model.address}") and taken["calls"][0]["relayed"]
-    assert "in `first`" in taken["cause"] or taken["missing"]  # on a starved host py-spy can miss its deadline
+    assert "in `first`" in taken["cause"] or taken["missing"], taken  # a starved host can miss the stacks
     assert "through the relay" in fleet.run("incident", "show", 1).stdout

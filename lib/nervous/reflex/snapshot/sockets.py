@@ -12,6 +12,7 @@ from nervous.reflex.sensors.sockets.descriptors import foreign_namespace, socket
 from nervous.reflex.snapshot.model import Connection
 
 MAX_SOCKETS = 500
+_UPLOAD_S = 0.25  # the most that a request's body takes to follow its headers, on loopback
 
 
 def read_sockets(pids: Iterable[int], into: list[Connection]) -> None:
@@ -45,7 +46,9 @@ def to_the_relay(pids: Iterable[int], call_id: int) -> list[int]:
     ports = {int(port) for port in re.findall(rf":(\d+){ROUTE.pattern}", addresses)}
     found = {inode: each for inode, each in netlink.dump().items() if each.remote[1] in ports}
     age_s = time.time() - call_id / 1e6  # its id is its start, in microseconds
-    return sorted(found, key=lambda inode: abs((found[inode].last_sent_ms or 0) / 1000 - age_s))
+    leads_s = {inode: (each.last_sent_ms or 0) / 1000 - age_s for inode, each in found.items()}
+    # A relay that is starting takes a request up late, but never before it was sent.
+    return sorted(leads_s, key=lambda inode: (leads_s[inode] < -_UPLOAD_S, abs(leads_s[inode])))
 
 
 def _connection(socket: netlink.Socket, pid: int, served: set[int]) -> Connection:

@@ -8,7 +8,7 @@ from typing import Any
 
 from nervous.common import console
 from nervous.common.home import Home
-from nervous.common.times import format_time
+from nervous.common.times import format_time, parse_time
 from nervous.reflex.paging import page
 from nervous.reflex.paging.delivery import Delivery
 from nervous.reflex.paging.page import Page
@@ -21,6 +21,8 @@ FIRST_LOCK_WAIT_S = 4.0
 # Once a write has failed, a cycle does not wait long: the daemons matter more than the record of them.
 LOCK_WAIT_S = 1.0
 BACKLOG = 2000
+COMPLAIN_EVERY_S = 3600
+_PAGES_LOOKED_BACK = 100
 
 
 class Recorder:
@@ -30,6 +32,7 @@ class Recorder:
         self.trouble: str | None = None  # why the last write failed
         self.backlog: deque[tuple[float, Note | dict[str, Any]]] = deque(maxlen=BACKLOG)
         self._inode = 0
+        self._complained_at = 0.0
         self._printed_seq: int | None = None
 
     def connect(self) -> Store:
@@ -62,7 +65,7 @@ class Recorder:
                             page.log(store, item, queue=unsent)
                 write(store)
         except STORE_ERRORS as error:
-            if self.trouble is None:
+            if self.trouble is None and self._is_time_to_complain(now):
                 fresh.append((now, self._complain(error)))
             self.trouble = str(error)
             for _, item in fresh:
@@ -94,10 +97,21 @@ class Recorder:
                 console.tell(format_entry.line(entry.time, entry.daemon, entry.kind, entry.data))
             self._printed_seq = last
 
+    def _is_time_to_complain(self, now: float) -> bool:
+        """On a full disk some writes succeed, so the trouble comes and goes. The log has an earlier tick's page."""
+        with suppress(*STORE_ERRORS), Store.read(self.home) as store:
+            latest = audit.entries(store, kinds=["page"], newest_first=True, limit=_PAGES_LOOKED_BACK)
+            times = [parse_time(each.time) for each in latest if each.data.get("topic") == "store"]
+            self._complained_at = max([self._complained_at, *times])
+        if 0 <= now - self._complained_at < COMPLAIN_EVERY_S:
+            return False
+        self._complained_at = now
+        return True
+
     def _complain(self, error: Exception) -> dict[str, Any]:
         text = (
             f"{self.home.database} cannot be written: {str(error).rstrip('.')}. The daemons are still read and paged"
-            " about, but nothing is restarted, since no snapshot can be stored."
+            " about, but a restart waits until its snapshot can be stored, and spends no budget meanwhile."
         )
         console.tell(f"nervous: {text}", console.ERRORS)
         return Page("store", "The supervisor cannot write its records", text, "nervous doctor").as_json()

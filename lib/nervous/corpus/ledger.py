@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.ledgers.ledger import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nervous.corpus.seal.seal_check import *  # noqa: F403
