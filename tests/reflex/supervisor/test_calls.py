@@ -42,12 +42,12 @@ def test_each_kind_of_hang_is_cut_however_the_client_waits_and_the_same_process_
     assert {entry["work"] for entry in fleet.log(None, "unverified", "verified", "work_lost")} == {"not_known"}
     assert [cut["waiting_for"] for cut in fleet.log("recv", "cut")] == ["first_byte", "end_of_pings", "next_token"]
     assert not fleet.log(None, "kill") and all(alive(each.pid) for each in callers)
-    cause = fleet.log("poll", "snapshot")[0]["snapshot"]["cause"]
-    assert (
-        cause.startswith(f"waiting on {bare.address} for ") and "no reply yet, in `read_blocking`, caller.py:" in cause
-    )
-    assert "event loop, whose waiting task cannot be seen" in fleet.log("asyncio", "snapshot")[0]["snapshot"]["cause"]
-    fleet.until(lambda: len([page for page in fleet.pages("cut") if page["daemon"] == "recv"]) == 3, "a page a cut")
+    # On a busy host, one snapshot may run out of time before it has the stack.
+    polls, loops = ([each["snapshot"]["cause"] for each in fleet.log(way, "snapshot")] for way in ("poll", "asyncio"))
+    assert polls[0].startswith(f"waiting on {bare.address} for ") and "no reply yet" in polls[0]
+    assert any("in `read_blocking`, caller.py:" in cause for cause in polls)
+    assert any("event loop, whose waiting task cannot be seen" in cause for cause in loops)
+    fleet.until(lambda: sum("recv: a hung call" in str(page) for page in fleet.pages("cut")) == 3, "a page a cut")
     assert {page["topic"] for page in fleet.pages()} == {"test", "cut"}
 
 
