@@ -24,7 +24,13 @@ ROUNDS = 7
 
 def cpu_s(home, *arguments):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([NERVOUS, *arguments], env=os.environ | {"NERVOUS_HOME": str(home.root)}, capture_output=True)
+    # With bytecode, as once installed: compiling the source would be most of either command, and hide the difference.
+    own = {
+        "NERVOUS_HOME": str(home.root),
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": f"{home.root}-bytecode",
+    }
+    done = subprocess.run([NERVOUS, *arguments], env=os.environ | own, capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         sys.exit(done.stderr.decode())

@@ -1,6 +1,7 @@
 """Each command on the overview, run in a shell exactly as it is shown, clears its item. The daemons are real."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -19,7 +20,7 @@ from nervous.site.build.builder import build
 from nervous.site.sources import Options
 from tests.corpus.support import as_json, ok
 from tests.site import homes
-from tests.site.reading import in_order, needs, text_of
+from tests.site.reading import built, in_order, needs, text_of
 from tests.support.tools import TOOL_PATH
 
 
@@ -204,6 +205,18 @@ def test_damaged_records(home, tmp_path, damage, title):
     (command,) = [command for each, command in overview(home, tmp_path / "out").items() if each.startswith(title)]
     run(command, os.environ | {"PATH": TOOL_PATH})
     assert overview(home, tmp_path / "out") == before
+
+
+def test_the_commands_on_the_pages_of_incidents_and_lessons_clear_themselves(home):
+    def offered():
+        pages = [*built(home).glob("incidents/*.html"), *home.site.glob("corpus/lessons/*.html")]
+        return {each for page in pages for each in re.findall(r'class="command">(.*?)<', page.read_text())}
+
+    commands = offered()
+    assert {command.split()[1] for command in commands} == {"review", "sim", "lesson"}
+    for command in commands:
+        ok(*command.split()[1:])
+    assert offered() == set()
 
 
 def test_status_lists_what_the_overview_lists(home, tmp_path):

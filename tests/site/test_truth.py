@@ -142,7 +142,7 @@ def test_a_lesson_has_its_history_and_its_incident(home):
     old = lessons.add(home, "Retry **twice**.", pattern="No-Timeout", incident="2", author="ada")
     new = lessons.add(home, "Retry `once`:\n\n- then page", supersedes=old, author="bob")
     gone = lessons.add(home, "Never sleep.", author="ada")
-    lessons.retract(home, gone, author="bob", why="It was a joke.", by_person=True)
+    lessons.retract(home, gone, author="bob", why="It was a joke.")
     site = built(home)
     index = text_of(site / "corpus/index.html")
     assert in_order(

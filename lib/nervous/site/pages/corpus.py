@@ -112,7 +112,11 @@ def _lesson_pages(sources: Sources, corpus: Corpus) -> Iterator[Page]:
     retractions = {each.lesson: each for each in corpus.retractions}
     sims = {sim.file: (sim.name, address) for sim, address in rules.sim_addresses(sources).items() if sim.own}
     for lesson in corpus.lessons:
-        history, alike = versions[lesson.id], sources.index.of_fingerprint.get(lesson.fingerprint, [])
+        # A proposal that was rejected is no version of the lesson, and did not withdraw it.
+        history = [
+            each for each in versions[lesson.id] if each is lesson or not (each.draft and each.id in retractions)
+        ]
+        alike = sources.index.of_fingerprint.get(lesson.fingerprint, [])
         context = {
             "lesson": lesson,
             "history": _around(lesson, history),
