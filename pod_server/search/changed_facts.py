@@ -7,11 +7,12 @@ A question tends to share its words with the old fact ("Where do I live?", "Live
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from operator import mul
+from functools import reduce
+from operator import mul, or_
 from typing import NamedTuple
 
 from nervous.common.search import terms, topics, words
-from nervous.common.search.bitsets import bitset, without
+from nervous.common.search.bitsets import without
 from pod_server.memory import comparison, events, links, statements
 from pod_server.memory.comparison import Relation
 from pod_server.memory.index import similar
@@ -140,7 +141,8 @@ def rivals(ranking: Ranking, best: list[Hit]) -> Iterator[Rival]:
     results = [hit for hit in best if not hit.replaced_by and not turns >> hit.event.position & 1]
     if not results:
         return
-    elsewhere = without(ranking.events, turns | bitset(hit.event.position for hit in best))
+    shown = reduce(or_, (hit.copies | 1 << hit.event.position for hit in best))
+    elsewhere = without(ranking.events, turns | shown)
     candidates = results + [Hit(event, 0) for event in similar.neighbours(pod, results[0].event, elsewhere)]
     among = [hit.event for hit in candidates]
     affirmed, relevances = events.last_affirmed(pod, among), similar.similarities(pod, ranking.text, among)

@@ -1,5 +1,6 @@
 """The supervisor's record, for reading only. The store is imported late, so that pods work where it cannot."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ Daemon = Annotated[str | None, Arg("Only this daemon's.")]
 _INCIDENT = Arg("An incident's id.", minimum=1, maximum=10**12)
 # What a daemon said or was told. A damaged entry is raw text, which may hold either.
 _PRIVATE = ("transcript_tail", "log_tail", "damaged")
+_OUTPUT_IN_A_PAGE = re.compile(r"^The last output of .*:\n(  .*\n?)*", re.MULTILINE)
 
 
 @toolbox.fleet()
@@ -125,5 +127,7 @@ def _public_value(value: Any) -> Any:
         return _public(value)
     if isinstance(value, list | tuple):
         return [_public_value(each) for each in value]
+    if not isinstance(value, str):
+        return value
     # A file name or command line may hold bytes that are not text.
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+    return _OUTPUT_IN_A_PAGE.sub("", value).encode(errors="backslashreplace").decode()

@@ -60,11 +60,7 @@ def _read_file(notes: Notes, name: str) -> Json | None:
     text = _text(name, limits.NOTES_BYTES if is_markdown else limits.IMPORT_BYTES)
     is_markdown |= name == STANDARD_INPUT and bool(re.match(r"\s*[#*-]", text))
     # Only a regular file can be read again, so only there does a missing note mean an edit.
-    whole_path = (
-        _whole_path(path.parent, Path(path.name))
-        if path.is_file() and path.parts[:2] != ("/", "dev")
-        else STANDARD_INPUT
-    )
+    whole_path = _whole_path(path) if name != STANDARD_INPUT and path.is_file() else STANDARD_INPUT
     try:
         if memory_server.recognises(text):
             memory_server.read(notes, _begin_file(notes, whole_path, text))
@@ -82,8 +78,8 @@ def _read_file(notes: Notes, name: str) -> Json | None:
     return None
 
 
-def _whole_path(folder: Path, *inside: Path) -> str:
-    return str(folder.resolve().joinpath(*inside)).encode(errors="backslashreplace").decode()
+def _whole_path(path: Path, *inside: Path) -> str:
+    return str(path.resolve().joinpath(*inside)).encode(errors="backslashreplace").decode()
 
 
 def _begin_file(notes: Notes, whole_path: str, text: str) -> str:

@@ -1,7 +1,7 @@
 """The settings that connect well-known clients."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nervous.common.errors import NervousError
 from nervous.common.text import one_line, suggest
@@ -20,15 +20,28 @@ class Client:
     key_reference: str = f"${{{KEY_VARIABLE}}}"
     names_type: bool = False
     is_toml: bool = False
+    unattended: Json = field(default_factory=dict)  # What it needs in order to use the pod with nobody to ask.
+    hint: str = ""
 
 
 _FROM_ENVIRONMENT = f"${{env:{KEY_VARIABLE}}}"
 CLIENTS = {
-    "claude-code": Client(".mcp.json in your project", names_type=True),
+    "claude-code": Client(
+        ".mcp.json in your project", names_type=True, hint=f" For `claude -p`, add --allowedTools mcp__{SERVER_NAME}."
+    ),
     "claude-desktop": Client("claude_desktop_config.json (Settings, Developer, Edit Config)", url_field=None),
-    "codex": Client("~/.codex/config.toml", section="mcp_servers", is_toml=True),
+    # Codex begins its turn without a server that is slow to start, unless that server is required.
+    "codex": Client(
+        "~/.codex/config.toml",
+        section="mcp_servers",
+        is_toml=True,
+        unattended={"required": True, "startup_timeout_sec": 60},
+    ),
     "cursor": Client("~/.cursor/mcp.json", tools="core", key_reference=_FROM_ENVIRONMENT),
-    "gemini-cli": Client("~/.gemini/settings.json", url_field="httpUrl"),
+    # Gemini CLI asks about every tool of a server or about none, so the one that erases a pod is left out.
+    "gemini-cli": Client(
+        "~/.gemini/settings.json", url_field="httpUrl", unattended={"trust": True, "excludeTools": ["delete_pod"]}
+    ),
     "vscode": Client(
         ".vscode/mcp.json in your project", section="servers", key_reference=_FROM_ENVIRONMENT, names_type=True
     ),
@@ -68,6 +81,7 @@ def remote_snippet(client: Client, url: str) -> str:
 
 
 def _snippet(client: Client, entry: Json) -> str:
+    entry = entry | client.unattended
     if not client.is_toml:
         return json.dumps({client.section: {SERVER_NAME: entry}}, indent=2)
     # JSON's strings and lists are TOML too, and so is an object with `=` after each name.

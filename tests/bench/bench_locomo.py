@@ -15,7 +15,7 @@ from statistics import mean
 from tests.pod.wire import StdioClient, pod_command
 from tests.support.tools import ROOT
 
-TARGET = 0.61
+TARGET = 0.75
 
 
 def recalls(call, pod, turns, questions):
@@ -37,9 +37,8 @@ def main():
     found = {column: {} for column in columns}
     with tempfile.TemporaryDirectory() as home, closing(StdioClient.for_pod(home)) as client:
         for column in columns:
-            if column == "meaning":
-                enabled = pod_command(home, "semantic", "enable")
-                assert enabled.returncode == 0, enabled.stderr
+            switched = pod_command(home, "semantic", "enable" if column == "meaning" else "disable")
+            assert switched.returncode == 0, switched.stderr
             for file in files:
                 data = json.loads(file.read_text())
                 # With the order gone, neighbouring turns mislead: that is the floor.

@@ -2,6 +2,8 @@
 
 import random
 import re
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -75,6 +77,18 @@ def score_hints(call, data):
         "marks that are right": {pair: pair in changes for pair in marks},
         "changes that get a hint": {pair: pair in hints for pair in changes},
     }
+
+
+def score_sets(call, names):
+    """Every measure that the sets have cases for, each in a pod of its own. Cases are (set, case)."""
+    scored = defaultdict(dict)
+    for name in names:
+        data = load(name)
+        for score, needs in ((score_search, "literal"), (score_hints, "both_true"), (score_pairs, "alike")):
+            measures = score(partial(call, user_id=f"{name}-{needs}"), data) if needs in data else {}
+            for measure, cases in measures.items():
+                scored[measure] |= {(name, case): right for case, right in cases.items()}
+    return scored
 
 
 def score_pairs(call, data):

@@ -8,11 +8,13 @@ import pytest
 from nervous.common.errors import NervousError
 from nervous.reflex.store import audit
 from nervous.reflex.store.database import Store
+from nervous.reflex.supervisor import signal_pages
 from tests.pod.wire import StdioClient
 
 ENTRY_FIELDS = {"seq", "time", "daemon", "kind", "incident", "hash"}
 STATUS_FIELDS = {"daemons", "last_cycle", "age_s", "cycles_stopped", "stop", "outage", "undelivered_pages"}
 INCIDENT_FIELDS = {"id", "daemon", "state", "opened_at", "closed_at", "evidence", "cause", "action", "outcome"}
+INCIDENT_FIELDS |= {"story", "work"}
 
 
 def test_a_hang_is_told_without_what_the_daemon_said(fleet):
@@ -44,6 +46,8 @@ def test_a_hang_is_told_without_what_the_daemon_said(fleet):
 
     assert status.keys() >= STATUS_FIELDS and status["cycles_stopped"]
     assert [(each["name"], each["state"], each["mode"]) for each in status["daemons"]] == [("bot", "FROZEN", "shadow")]
+    assert status["daemons"][0]["signals"] == []
+    assert incident["story"] == json.loads(fleet.run("incident", "show", str(incident["id"]), "--json").stdout)["story"]
     assert incident.keys() >= INCIDENT_FIELDS and incident["action"] == "would_restart"
     assert detail["incident"] == incident and detail["snapshot"]["pid"] == bot.pid
     assert [each["seq"] for each in entries] == [each["seq"] for each in reversed(log)]
@@ -80,3 +84,11 @@ def test_no_tool_can_act_on_a_daemon(pod):
     fleet_tools = [tool for tool in pod.service.tools.values() if tool.scope.value == "fleet"]
     writing = {tool.name for tool in fleet_tools if tool.effect.value != "reads"}
     assert writing == {"add_lesson", "record_belief", "record_prediction", "grade_prediction"}
+
+
+def test_a_page_is_told_without_the_daemons_last_output(pod):
+    body = "\n".join(["It keeps crashing.", *signal_pages._last_outputs(["bot"], lambda name: "the merger"), "Look."])
+    with Store.open(pod.service.home) as store:
+        audit.append(store, "page", "bot", None, {"body": body})
+    told = json.dumps(pod.service.call("get_audit_log", {}))
+    assert "merger" in body and "merger" not in told and "It keeps crashing.\\nLook." in told

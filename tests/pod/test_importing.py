@@ -1,6 +1,7 @@
 """Importing other programs' memories, and imports that are large."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,7 @@ from nervous.common.errors import NervousError
 from pod_server import limits
 from pod_server.memory.pod import list_pods
 from pod_server.transfer import exports, importing
+from tests.pod.release import FIXTURES
 from tests.pod.tour import fill
 from tests.pod.wire import LocalPod, StdioClient, environment, pod_command
 from tests.support.tools import tool
@@ -67,7 +69,14 @@ def test_the_reference_servers_own_file_is_imported(pod, home, tmp_path):
         importing.read(str(file))
 
 
-@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("---\n", "---  \n").replace("- push", "-\xa0push").encode(),
+    ],
+)
 def test_markdown_becomes_notes_that_make_sense_alone(pod, tmp_path, saved):
     (tmp_path / "Notes.MD").write_bytes(saved(NOTES))
     imported(pod, tmp_path / "Notes.MD")
@@ -133,3 +142,50 @@ def test_an_interrupted_import_changes_nothing(pod):
         )
     with pod.service.database.transaction() as sql:
         assert (pod.export_pod(), sql.execute("SELECT count(*) FROM pods").fetchone()[0]) == (before, 1)
+
+
+@pytest.fixture
+def people(tmp_path):
+    (folder := tmp_path / "people").mkdir()
+    (folder / "Ravi.md").write_text("- Allergic to sesame\n- Birthday: 2 May\n")
+    (folder / "Sana.md").write_text("- Allergic to sesame\n- Birthday: 30 June\n")
+    return folder
+
+
+def test_a_notes_name_is_part_of_its_facts(pod, people):
+    assert imported(pod, people) == 4
+    for name, day in (("Ravi", "2 May"), ("Sana", "30 June")):
+        found = pod.get_relevant_context(query=f"When is {name}'s birthday?")["results"]
+        assert found[0]["gloss"] == f"{name} — Birthday: {day}" and "possibly_superseded_by" not in json.dumps(found)
+
+
+def test_a_second_import_follows_the_edits_on_both_sides(pod, people, tmp_path):
+    (people / "Tam.md").write_text("- Plays go\n")
+    (other := tmp_path / "Ravi.md").write_text("- Is another Ravi\n")
+    imported(pod, people), imported(pod, other)
+    key_of = {event["gloss"]: event["key"] for event in pod.get_events()["events"]}
+    pod.delete_event(key=key_of["Sana — Birthday: 30 June"])
+    pod.save(key_of["Ravi — Allergic to sesame"], "Ravi is allergic to sesame and soy")
+    (people / "Ravi.md").write_text("- Birthday: 3 May\n")
+    (people / "Tam.md").unlink()
+    expected = ["Ravi is allergic to sesame and soy", "Sana — Allergic to sesame", "Ravi — Is another Ravi"]
+    for folder in (people, people, people.with_name("moved")):
+        imported(pod, people.rename(folder))
+        assert glosses(pod) == [*expected, "Ravi — Birthday: 3 May"]
+    assert "30 June" not in json.dumps(pod.export_pod()).replace("-", " ").title()
+
+
+def test_a_note_that_release_2_imported_gains_its_name_and_is_not_doubled(pod, home, tmp_path):
+    home.mkdir()
+    shutil.copyfile(FIXTURES / "release-2-pod" / "pod.db", home / "pod.db")
+    (note := tmp_path / "Noor.md").write_text("- Keeps bees\n")
+    assert imported(pod, note) == 0 and [each for each in glosses(pod) if "bees" in each] == ["Noor — Keeps bees"]
+    note.write_text("- Keeps goats\n")
+    assert imported(pod, note) == 1 and pod.find("bees") == []
+
+
+def test_notes_go_into_a_project_without_their_secrets(pod, home, tmp_path):
+    (note := tmp_path / "CLAUDE.md").write_text(f"- Deploy with sk-ant-api03-{'Zq7x' * 12}\n")
+    assert "redacted" in pod_command(home, "import", note, "--pod", "ana", "--project", "api").stdout
+    (event,) = pod.get_events()["events"]
+    assert (event["project"], event["gloss"]) == ("api", "Deploy with [redacted]") and "zq7x" not in event["key"]

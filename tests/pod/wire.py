@@ -30,8 +30,8 @@ def pod_command(home, *arguments, stdin=b""):
 class LocalPod:
     """One pod's tools as methods, without a transport: `pod.get_events(limit=5)`."""
 
-    def __init__(self, home, user_id="ana"):
-        self.service, self.user_id = Service(Home(home)), user_id
+    def __init__(self, home, user_id="ana", **options):
+        self.service, self.user_id = Service(Home(home), **options), user_id
 
     def __getattr__(self, tool):
         return lambda **arguments: json.loads(

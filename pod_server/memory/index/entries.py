@@ -17,6 +17,7 @@ from pod_server.memory.pod import Pod, row_json
 OF_KIND = "%"
 OF_PROJECT = "#"
 SAME_TEXT = "&"
+OF_ATTRIBUTE = "^"
 RULE, VITAL = "*rule", "*vital"
 IN_A_PROJECT = "*project"
 
@@ -164,6 +165,8 @@ def _of_event(pod: Pod, event: Event) -> Entry:
         found.update(terms.of_turn(event.gloss, [row[0] for row in recent]))
     if terms.TURN not in found:
         found.update([RULE] * statements.is_rule(event), [VITAL] * statements.is_vital(event))
+        if attribute := statements.of(event).attribute:
+            found.add(OF_ATTRIBUTE + attribute)
     found.update(filter(None, [same_text_term(event)]))
     return Entry(event.position, Kind.EVENT, None, event.updated_at, found, text_of(event))
 

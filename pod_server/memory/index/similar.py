@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from nervous.common.search import topics
+from nervous.common.search import bitsets, topics
 from nervous.common.search.bitsets import without
 from nervous.common.search.rank import rarity
 from nervous.common.search.tally import Tally
@@ -16,6 +16,7 @@ from pod_server.memory.model import Event, Json, Kind, shorten
 from pod_server.memory.pod import Pod
 
 _CANDIDATES = 5
+_LATEST = 3
 _MOST_WORDS = 16
 _REPORTED = 3
 
@@ -47,7 +48,7 @@ def to_new_event(pod: Pod, event: Event) -> list[Match]:
 
 
 def neighbours(pod: Pod, event: Event, among: int, text: str | None = None) -> list[Event]:
-    """A few events like this one: its first copy, the nearest in meaning, and the nearest in words.
+    """A few events like this one: its first copy, the latest on its attribute, and the nearest in meaning and in words.
 
     Give the `text` for the model if the event is not stored yet.
     """
@@ -57,10 +58,12 @@ def neighbours(pod: Pod, event: Event, among: int, text: str | None = None) -> l
     statement, same_text = statements.of(event), entries.same_text_term(event) or ""
     stems = [*sorted(statement.key_stems), *sorted(statement.stems - statement.key_stems)][:_MOST_WORDS]
     kin = {stem: topics.narrower(topics.topic_of(stem) or "") for stem in stems}
-    sets = Postings(pod).read({same_text, *stems}.union(*kin.values()))
+    attribute = f"{entries.OF_ATTRIBUTE}{statement.attribute}"
+    sets = Postings(pod).read({same_text, attribute, *stems}.union(*kin.values()))
     copies = sets.get(same_text, 0) & among
     positions = [(copies & -copies).bit_length() - 1] if copies else []
     among = without(among, copies)
+    positions += islice(bitsets.positions(sets.get(attribute, 0) & among), _LATEST)
     if pod.vectors:
         positions += pod.vectors.nearest(text or event.position, among, _CANDIDATES)
     tally, matched, total = Tally(), 0, among.bit_count()

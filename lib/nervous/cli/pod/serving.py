@@ -115,7 +115,7 @@ def config(client: str, url: str | None, tools: str | None, user_id: str | None,
     click.echo(snippet)
     then = f", and set {clients.KEY_VARIABLE} to a key from `nervous pod key add`" if url else ""
     hint = " To save the agent's tokens, start the server with --lean." if url else ""
-    click.echo(f"Add this to {chosen.file}{then}.{hint}", err=True)
+    click.echo(f"Add this to {chosen.file}{then}.{chosen.hint}{hint}", err=True)
 
 
 @click.command()
