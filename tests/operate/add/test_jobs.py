@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.times import parse_duration
 from nervous.operate.add import jobs, schedules
@@ -14,9 +15,9 @@ from nervous.reflex.sensors import exits
 from tests.support.systemd import Systemd
 
 
-def drafted(*lines):
+def drafted(*lines, **options):
     (job,) = schedules.in_crontab([b"HOME=/home/me", *(each.encode() for each in lines)], system=False)
-    return jobs.draft_entry(job, {"model": False})
+    return jobs.draft_entry(job, {"model": False}, **options)
 
 
 @pytest.mark.parametrize(
@@ -45,8 +46,17 @@ def test_expect_every_covers_the_longest_gap(when, expected):
     ],
 )
 def test_match_fits_the_run_and_holds_no_secret(command, its_run, another):
-    pattern = drafted(f"@daily {command}").keys["match"]
+    whole = drafted(f"@daily {command}", edit_crontab=True).keys["match"]
+    as_cron_runs_it = command.partition(" % ")[0].replace("\\%", "%")
+    assert re.search(whole, f"/bin/sh -c trap 'echo' EXIT; {as_cron_runs_it}") and "0123456789" not in whole
+    assert not re.search(whole, f"/bin/sh -c cd /elsewhere && {as_cron_runs_it}") and not re.search(whole, its_run)
+    pattern = drafted("SHELL=/bin/bash", f"@daily {command}").keys["match"]
     assert re.search(pattern, its_run) and not re.search(pattern, another) and "0123456789" not in pattern
+
+
+def test_a_run_that_cannot_be_told_from_a_person_s_is_refused():
+    with pytest.raises(NervousError, match="--edit-crontab"):
+        drafted("SHELL=/bin/bash", '@daily cd /a && claude -p "$(cat prompt)"')
 
 
 def test_an_agent_in_a_script_gets_its_transcript(tmp_path):
@@ -96,7 +106,10 @@ def test_a_cron_job_and_a_timer_are_added_while_neither_runs(tmp_path):
         findings = json.loads(fleet.run("doctor", "--json", "--no-page", check=False).stdout)["findings"]
         told = {each["daemon"]: each["severity"] for each in findings if each["check"] == "schedule"}
         assert told == {"reindex": "warning", "digest": "ok"}
-        fleet.run("tick")
+        host.run("crontab", "-", given=f"{lines[1]}\n0 5 * * * cd / && perl -e sleep\n")
+        fleet.run("add", "--cron", "sleep", "--name", "slow")
+        host.start("/bin/sh", "-c", "cd / && perl -e sleep", log="slow.out")
+        fleet.tick_until(lambda: fleet.daemon("slow").state == "WAITING", "its run")
         for _ in range(3):
             host.run("sh", "-c", lines[1].split(None, 5)[5], check=False)
         fleet.tick_until(lambda: fleet.pages("failing"), "the page")

@@ -15,6 +15,7 @@ PROXY = {"HTTPS_PROXY": "http://me:hunter2@proxy:3128"}
 API_BASE = {"OPENAI_API_KEY": "k", "OPENAI_API_BASE": LOCAL}
 BEDROCK = "https://bedrock-runtime.eu-west-3.amazonaws.com"
 ENV = json.dumps({"env": {"ANTHROPIC_BASE_URL": LOCAL}}, separators=(",", ":"))
+LOOP = "export CODEX_HOME=$HOME/w\nwhile true; do codex exec next; sleep 60; done"
 CODEX = f"""
 profile = "work"
 [profiles.work]
@@ -81,6 +82,9 @@ CASES = {
     "mantle": ("claude", {"CLAUDE_CODE_USE_MANTLE": "1"}, {}, ["https://bedrock-mantle.us-east-1.api.aws"]),
     "codex ignores the variable": ("codex", {"OPENAI_BASE_URL": LOCAL}, {}, [OPENAI]),
     "codex's inline table": (f'codex -c model_provider=s -c model_providers.s={{base_url="{LOCAL}"}}', {}, {}, [LOCAL]),
+    "a loop in a script": ("sh loop.sh", {}, {"loop.sh": LOOP, "w/config.toml": CODEX}, [LOCAL]),
+    "an agent as a shell's argument": ("sh -c $@ - /usr/bin/codex exec", {}, {".codex/config.toml": CODEX}, [LOCAL]),
+    "an agent under a launcher": ("timeout 1h claude -p hi", {}, {}, [ANTHROPIC]),
     "broken settings": ("claude", {}, {".claude/settings.json": "{"}, [ANTHROPIC]),
     "codex": ("node /usr/bin/codex", BOTH_KEYS, {".codex/config.toml": CODEX}, [LOCAL]),
     "codex's flags": ("codex -c model_provider=openai", {}, {".codex/config.toml": CODEX}, [OPENAI]),

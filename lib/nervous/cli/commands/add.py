@@ -122,8 +122,10 @@ def _add_process(request: _Request, pid: int, *, save_env: bool, edit_crontab: b
 
 def _add_job(request: _Request, job: Scheduled, *, edit_crontab: bool) -> None:
     if already := _watcher_of(job, request.fleet):
-        raise NervousError(f"That job is already watched, as `{already}`.")
-    draft = jobs.draft_entry(job, request.given)
+        raise NervousError(
+            f"That job is already watched, as `{already}`. If that is another job, narrow its `match` first."
+        )
+    draft = jobs.draft_entry(job, request.given, edit_crontab=edit_crontab)
     title = f"`{jobs.shown(job)}`, which {job.timer or 'cron'} starts at `{job.when}`"
     _offer(request, title, draft, _named(request, draft, None), None, job, edit_crontab=edit_crontab)
 

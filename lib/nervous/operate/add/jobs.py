@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from nervous.common import redact, shell
+from nervous.common import commands, redact, shell
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.text import one_line
@@ -18,26 +18,13 @@ from nervous.operate.schedule import cron
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.sensors import exits
 from nervous.reflex.sensors.calls.discover import find_for
-from nervous.reflex.sensors.calls.launch import Launch, expand
+from nervous.reflex.sensors.calls.launch import Launch
+from nervous.reflex.sensors.calls.scripts import started_by
 from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.product import is_one_shot, product_of
 from nervous.reflex.sensors.work.transcripts.discover import pattern_in
 
-# What a line runs before or after its real work.
-_PREPARATIONS = programs.BYSTANDERS | {
-    "cd",
-    ".",
-    "source",
-    "export",
-    "set",
-    "test",
-    "[",
-    "trap",
-    "echo",
-    "mkdir",
-    "date",
-}
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+_OUR_TRAP = re.compile(r"^trap .*\.exits.*? EXIT; ")
 _UNKNOWN_PART = re.compile(r"[$`*?].*|\[redacted\].*", re.DOTALL)
 
 
@@ -70,10 +57,10 @@ def _most_often(found: list[Scheduled]) -> Scheduled:
     return min(found, key=lambda each: each.gap_s or float("inf"))
 
 
-def draft_entry(job: Scheduled, given: Mapping[str, Value]) -> Draft:
+def draft_entry(job: Scheduled, given: Mapping[str, Value], *, edit_crontab: bool = False) -> Draft:
     if refused := {"start", "restart"}.intersection(given) or (given.get("job") is False and {"no-job"}):
         raise NervousError(f"A scheduled job is started by its schedule alone. Leave out --{min(refused)}.")
-    launches = list(_launches(job.command, Launch([""], job.variables, Path(job.folder))))
+    launches = list(_launches(job))
     if not launches:
         raise NervousError(f"No program can be made out in `{shown(job)}`. Add it while it runs, with --pid.")
     work = next((each for each in launches if is_one_shot(each.words)), launches[-1])
@@ -82,7 +69,8 @@ def draft_entry(job: Scheduled, given: Mapping[str, Value]) -> Draft:
         draft.name, draft.keys["unit"] = job.unit.partition("/")[2].removesuffix(".service"), job.unit
     else:
         draft.name = os.path.splitext(programs.name_of(launches[0].words))[0]
-        draft.keys |= {} if "pidfile" in given else {"match": _pattern(launches[0], draft)}
+        if "pidfile" not in given:
+            draft.keys["match"] = _run_pattern(job, launches[0], draft, edit_crontab=edit_crontab)
     if (product := product_of(work.words)) and product.one_shot:
         draft.keys["transcript"] = pattern_in(product.name, work.environment, str(work.folder), work.words)
     if "model" not in given:
@@ -115,7 +103,7 @@ def started(job: Scheduled, process: LiveProcess) -> bool:
     """Whether this crontab line is the one that runs the process. Its shell may have become the program."""
     if (programs.inline_command(process.chain[-1].words) or "").strip() == job.command.strip():
         return True
-    first = next(_launches(job.command, Launch([""], job.variables, Path(job.folder))), None)
+    first = next(_launches(job), None)
     pattern = first and _pattern(first, Draft())
     return any(pattern and re.search(pattern, " ".join(each.words)) for each in process.chain)
 
@@ -126,8 +114,8 @@ def runs(job: Scheduled, daemon: Daemon) -> bool:
         return any(f"/{job.unit}".endswith(f"/{daemon.target}{suffix}") for suffix in ("", ".service"))
     if job.unit or not daemon.job or daemon.found_by is not FoundBy.MATCH:
         return False
-    launches = _launches(job.command, Launch([""], job.variables, Path(job.folder)))
-    return any(re.search(daemon.target, " ".join(each.words)) for each in launches)
+    lines = (f"/bin/sh -c {job.command}", *(" ".join(each.words) for each in _launches(job)))
+    return any(re.search(daemon.target, line) for line in lines)
 
 
 def shown(job: Scheduled) -> str:
@@ -150,52 +138,33 @@ def record_exits(home: Home, job: Scheduled, name: str) -> None:
         )
 
 
-def _launches(text: str, around: Launch, *, nested: bool = False) -> Iterator[Launch]:
-    """The programs that a shell would start for this text, and those that a script among them would, in order."""
-    variables, folder = dict(around.environment), around.folder
-    for command in shell.parse(text):
-        here = Launch([""], variables, folder)
-        texts = [_expanded(each, here) for each in command.words]
-        words = texts[len(texts) - len(command.program) :]
-        assigned = {found[1]: found[2] for each in texts if (found := _ASSIGNMENT.fullmatch(each))}
-        if not words or words[0] == "export":
-            variables |= assigned
-        elif words[0] == "cd" and words[1:]:
-            folder = Path(os.path.normpath(folder / words[1]))
-        elif words[0] in (".", "source") and words[1:]:
-            variables |= here.dotenv(folder / words[1])
-        elif os.path.basename(words[0]) not in _PREPARATIONS:
-            yield from _with_its_script(Launch(_unwrapped(words), variables | assigned, folder), nested=nested)
+def _launches(job: Scheduled) -> Iterator[Launch]:
+    return started_by(job.command, Launch([""], job.variables, Path(job.folder)))
 
 
-def _with_its_script(launch: Launch, *, nested: bool) -> Iterator[Launch]:
-    if (inline := programs.inline_command(launch.words)) is not None:
-        yield from _launches(inline, launch, nested=nested)
-        return
-    named = programs.script(launch.words) if programs.is_shell(launch.words) else launch.words[0]
-    text = "" if nested or not named else launch.read(launch.path(named), str) or ""
-    is_script = programs.is_shell(launch.words) or re.match(r"#!.*\b(ba|da|z|k)?sh\b", text)
-    # A script that ends in `exec` does not last, so the run is known by what it becomes.
-    becomes = re.search(r"(?m)^exec +[^\d<>\s].*", text) if is_script else None
-    inner = list(_launches(text, launch, nested=True)) if is_script else []
-    yield from inner[-1:] if becomes and inner else [launch, *inner]
+def _run_pattern(job: Scheduled, first: Launch, draft: Draft, *, edit_crontab: bool) -> str:
+    """Only the shell that cron starts has the whole line, with its folder, and so is told from other jobs' runs."""
+    if edit_crontab or _shell_lasts(job):
+        line = _OUR_TRAP.sub("", job.command).strip()
+        parts = redact.redact(line, redact.secrets_in(job.variables)).split("[redacted]")
+        return f"^\\S*sh -c (trap .* EXIT; )?{'.+'.join(map(identity.escape, parts))}\\s*$"
+    if product_of(first.words) and _UNKNOWN_PART.search(" ".join(first.words)):
+        raise NervousError(
+            "Its runs could not be told from other uses of that program, since its shell gives way to it."
+            " Give --edit-crontab, which keeps the shell."
+        )
+    return _pattern(first, draft)
 
 
-def _expanded(word: shell.Word, launch: Launch) -> str:
-    text = expand(word.text, launch.environment) if word.expands else word.text
-    return str(launch.path(text)) if word.written.startswith("~") else text
-
-
-def _unwrapped(words: list[str]) -> list[str]:
-    """Without `flock FILE`, `timeout 1h`, `nice` or the like before the program."""
-    if programs.executable(words) not in programs.LAUNCHERS:
-        return words
-    for place in range(1, len(words)):
-        rest = words[place:]
-        is_a_program = os.sep in rest[0] and os.path.isfile(rest[0]) and os.access(rest[0], os.X_OK)
-        if product_of(rest) or programs.is_interpreter(rest) or is_a_program or rest[0].endswith((".py", ".sh")):
-            return rest
-    return words
+def _shell_lasts(job: Scheduled) -> bool:
+    """bash, and some builds of dash, become the last program of a line."""
+    parsed = shell.parse(job.command)
+    if any(each.then == "&" or each.texts[:1] == ["exec"] for each in parsed):
+        return False
+    if _OUR_TRAP.match(job.command):
+        return True
+    bash = os.path.basename(job.variables.get("SHELL", "/bin/sh")) != "sh"
+    return not bash and commands.run(["/bin/sh", "-c", "cat /proc/$$/comm"], 5).output.strip() != b"cat"
 
 
 def _pattern(launch: Launch, draft: Draft) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
-from nervous.operate.doctor import daemons, pagers, pod, records, stacks, supervision
+from nervous.operate.doctor import daemons, keeper, pagers, pod, records, relay, stacks, supervision
 from nervous.operate.doctor.finding import Check, Finding
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.settings import load_running
@@ -22,6 +22,8 @@ def examine(home: Home, *, test_page: bool) -> Iterator[Finding]:
         yield from _guarded("py-spy", stacks.of_installation)
         yield from _guarded("pager", lambda: pagers.findings(home, fleet, test_page=test_page))
         yield from _guarded("supervisor", lambda: supervision.findings(home, fleet, jobs))
+        yield from _guarded("keeper", lambda: keeper.findings(home, fleet))
+        yield from _guarded("relay", lambda: relay.of_process(home, fleet))
     yield from _guarded("home", lambda: records.of_home(home))
     yield from _guarded("database", lambda: records.of_database(home))
     yield from _guarded("pod model", lambda: pod.of_model(home))

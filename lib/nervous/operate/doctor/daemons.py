@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from nervous.common.home import Home
 from nervous.common.host import hides_processes
 from nervous.operate.add import jobs, schedules
-from nervous.operate.doctor import calls, commands, stacks
+from nervous.operate.doctor import calls, commands, relay, stacks
 from nervous.operate.doctor.finding import Check, Finding
 from nervous.reflex.actions.terminate import refusal
 from nervous.reflex.config.daemon import Daemon, FoundBy
@@ -30,7 +30,7 @@ from nervous.reflex.store import checkpoint, controls
 from nervous.reflex.store.database import STORE_ERRORS, Store
 
 PROCESS, WORK, SIGNS, RESTART, PROC, SCHEDULE = map(Check, ("process", "work", "signs", "restart", "proc", "schedule"))
-_CHECKED_ELSEWHERE = (Sensor.PROCESS, Sensor.WORK, Sensor.TCP, Sensor.CALLS)
+_CHECKED_ELSEWHERE = (Sensor.PROCESS, Sensor.WORK, Sensor.TCP, Sensor.CALLS, Sensor.RELAY)
 
 
 def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Finding]:
@@ -50,6 +50,7 @@ def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Find
                 yield _process(sensor.daemon, reading, others)
             members = sensor.tree.members if reading.instance else {}
             yield from calls.findings(sensor.daemon, members, addresses, reading, call_seen=name in call_seen)
+            yield from relay.of_daemon(home, sensor.daemon, members)
             yield from _schedule(home, sensor.daemon)
             yield from _work(sensor, reading)
             yield from _signs(sensor, reading)

@@ -6,7 +6,6 @@ stalled call. So only a `sure` call is ever hung; any other can at most put the 
 Only a call's own traffic is life for it, or the CPU of a local model. Nothing else that the daemon does counts.
 """
 
-import ipaddress
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -170,14 +169,6 @@ def _advance_relayed(call: Call | None, exact: RelayedCall, observed_s: float, p
         attempts=exact.attempts,
         may_hedge=exact.may_hedge,
     )
-
-
-def _is_local(peer: str) -> bool:
-    host = peer.rpartition(":")[0].strip("[]")
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith((".local", ".localhost", ".internal"))
 
 
 def _advance(

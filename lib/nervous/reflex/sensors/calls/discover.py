@@ -16,6 +16,7 @@ from nervous.reflex.config.relayed import ROUTE, without_relay
 from nervous.reflex.sensors.calls import providers
 from nervous.reflex.sensors.calls.launch import Launch
 from nervous.reflex.sensors.calls.product_settings import READERS, Configured, with_aws_region
+from nervous.reflex.sensors.calls.scripts import with_its_script
 from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.product import only_launches, product_of
 
@@ -44,7 +45,7 @@ class Found(NamedTuple):
 def find(pid: int) -> Found:
     """For a live process. It reads files, so call it once for a process and not on every cycle."""
     launches = list(_launches(pid))
-    known = [each for each in launches if _product(each) in READERS]
+    known = [each for each in launches if _product(each) in READERS] or list(filter(None, map(_agent_in, launches)))
     # A wrapper script may export variables, which show only in the environment of what it starts.
     found = [_found(each) for each in known[:1] or launches]
     return max(found, key=lambda each: (bool(each.urls), bool(each.proxies)), default=Found([], []))
@@ -52,7 +53,17 @@ def find(pid: int) -> Found:
 
 def find_for(environment: Mapping[str, str], folder: Path, command: Sequence[str] = ()) -> Found:
     """For a command that is about to be started."""
-    return _found(Launch(command or [""], environment, folder))
+    launch = Launch(command or [""], environment, folder)
+    return _found(_agent_in(launch) or launch)
+
+
+def _agent_in(launch: Launch) -> Launch | None:
+    """The known product that a wrapper starts, though none may be running now: a loop round `codex exec`, say."""
+    if _product(launch) in READERS:
+        return None
+    arguments = range(1, len(launch.words)) if only_launches(launch.words) else ()
+    given = (launch._replace(words=launch.words[place:]) for place in arguments if " " not in launch.words[place])
+    return next((each for each in (*with_its_script(launch), *given) if _product(each) in READERS), None)
 
 
 def model_urls(pid: int) -> list[str]:
