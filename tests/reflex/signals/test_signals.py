@@ -4,12 +4,15 @@ import random
 
 import pytest
 
+from nervous.reflex.core.cycle import Action, Kind
 from nervous.reflex.core.policy import Budget, Remedy, Signal
 from nervous.reflex.core.reading import (
+    CallReading,
     ChannelReading,
     Exit,
     Failure,
     Instance,
+    Last,
     OpenTurn,
     Presence,
     Reading,
@@ -19,9 +22,10 @@ from nervous.reflex.core.reading import (
     Tool,
     Turn,
     Unanswered,
+    Waiter,
     Work,
 )
-from nervous.reflex.core.signals import words
+from nervous.reflex.core.signals import review, words
 from tests.reflex.signals.rig import ANSWERED, DAY, EXPIRED, HOUR, LIMITED, MINUTE, UP, Rig
 
 GONE = Reading(Presence.GONE)
@@ -229,6 +233,34 @@ def test_a_request_to_an_address_that_we_were_never_given():
     assert rig.run(MINUTE).topics == ["unwatched", "resolved"]
     rig.once(ANSWERED).run(MINUTE, instance=Instance(2, 0), unwatched=True)
     assert not words.unwatched(rig.memory.daemons["bot"])
+
+
+def test_each_stream_that_may_have_stalled_is_paged_and_a_quiet_session_only_once():
+    def spell(rig, *connections):
+        rig.run(
+            30, calls=tuple(each._replace(received_bytes=999, segments=1, last=Last.RECEIVED) for each in connections)
+        )
+        return rig.run(10 * MINUTE, calls=connections)
+
+    stream, rig = CallReading(1, "api:443", Waiter.POLLED), Rig(watches_calls=True)
+    session = stream._replace(id=2, shared=True)
+    for _ in range(3):
+        assert spell(rig, session).state == "UNKNOWN"
+    assert rig.topics == ["unwatched", "resolved"]
+    for number in (3, 4):
+        rig.run(30, calls=(session, stream._replace(id=number, received_bytes=999, segments=1, last=Last.RECEIVED)))
+        rig.run(10 * MINUTE, calls=(session, stream._replace(id=number))).run(MINUTE, calls=(session,))
+    assert rig.topics == ["unwatched", "resolved"] * 3
+
+
+def test_the_rulebooks_page_is_left_out_only_where_a_signal_has_given_the_cause():
+    def is_left_out(**fields):
+        rig = Rig().run(HOUR, pending=1, **fields)
+        memory = rig.memory.daemons["bot"]
+        overdue = {"bot": memory._replace(vitals=memory.vitals._replace(latency_s=DAY))}
+        return review.hush([Action(Kind.PAGE, "bot")], overdue, rig.policies)[0].quiet
+
+    assert is_left_out(tool=Tool("build", "1")) and is_left_out(results=(EXPIRED,)) and not is_left_out()
 
 
 def test_a_signal_can_be_tuned_muted_and_paused():

@@ -98,7 +98,7 @@ def _cause(trouble: Trouble) -> str:
     if trouble.signal is Signal.FAILING and trouble.last is not None:
         status = min(trouble.last.status or 0, 500)  # a provider that is down gives several kinds of 5xx
         return f"{trouble.last.where.rpartition(':')[0]} {status or trouble.cause}"
-    return trouble.key if trouble.key == waits.DOUBTED else trouble.cause
+    return trouble.key if trouble.key in waits.DOUBTED else trouble.cause
 
 
 def _is_shared(trouble: Trouble) -> bool:
@@ -119,6 +119,8 @@ def _is_near(trouble: Trouble) -> bool:
 def _is_over(paged: Paged, daemons: Mapping[str, Memory]) -> bool:
     members = (daemons[name] for name in paged.named + paged.joined if name in daemons)
     troubles = (each for memory in members for each in memory.watch.troubles if each.signal == paged.signal)
+    if paged.signal == Signal.UNWATCHED:  # its troubles come and go apart from each other
+        troubles = (each for each in troubles if _cause(each) == paged.cause)
     return not any(each.raised or (each.due_s is not None and _is_near(each)) for each in troubles)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from nervous.reflex.core import calls
 from nervous.reflex.core.classify import branch_for, facts_of
 from nervous.reflex.core.cycle import Action, Cycle, Kind
 from nervous.reflex.core.memory import Memory
@@ -36,9 +35,7 @@ def review(name: str, policy: Policy, before: Memory, after: Memory, cycle: Cycl
         return after
     span_s = 0 if paused else cycle.observed_s
     reading, watch = after.reading, before.watch
-    call = calls.doubt(policy, reading, after.calls) if after.calls else None
-    doubted = calls.why_doubted(call, reading) if call else ""
-    look = Look(policy, before.reading, reading, after.state, doubted, watch, span_s, cycle.period_s, replaced)
+    look = Look(policy, before.reading, reading, after.state, after.calls, watch, span_s, cycle.period_s, replaced)
     look.watch = _measured(look, ours=ours)
 
     troubles: list[Trouble] = []
@@ -72,11 +69,14 @@ def _shows_a_call(reading: Reading) -> bool:
 
 def _told(name: str, look: Look, was: list[Trouble], found: list[Trouble], actions: list[Action]) -> list[Trouble]:
     """Announce a signal as its first trouble is raised, and as its last one ends."""
-    first = next((each for each in found if each.raised), None)
+    # A stalled call is news even while a quiet session has the signal raised.
+    first = max((each for each in found if each.raised), key=lambda each: each.key == waits.DOUBTED_CALL, default=None)
     quiet = was[0].quiet if was else False
-    if first and not was:
-        if first.signal is Signal.UNWATCHED:  # a healthy daemon may look like this in every quiet hour
-            quiet, look.watch = look.watch.told_unwatched, look.watch._replace(told_unwatched=True)
+    if first and (not was or (first.key == waits.DOUBTED_CALL and all(each.key != first.key for each in was))):
+        # A healthy session looks like this in every quiet hour, and a wrong address does until it is corrected.
+        once = first.signal is Signal.UNWATCHED and first.key != waits.DOUBTED_CALL
+        quiet = once and look.watch.told_unwatched
+        look.watch = look.watch._replace(told_unwatched=once or look.watch.told_unwatched)
         actions.append(Action(Kind.SIGNAL, name, detail=first.signal, quiet=quiet, trouble=first))
     elif was and not first:
         quiet = quiet or was[0].signal in look.policy.muted

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from nervous.reflex.core import calls
+from nervous.reflex.core.calls import Call
 from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Signal, State
 from nervous.reflex.core.reading import ChannelReading, Presence, Reading, Result, Sensor, Turn, Work
 from nervous.reflex.core.signals_memory import NO_CONNECTION, RETRANSMITTING, SILENT, Rhythm, Tally, Trouble, Watch
@@ -12,7 +14,9 @@ FEWEST_TRIES = 3
 RUNAWAY_MULTIPLE = 3  # of `overdue_after`
 SILENT_PERIODS = 4
 LEARNING_MULTIPLE = 4  # of `freeze_after`, for a channel that `channels: auto` finds
-TOKEN_BUDGET, DOUBTED = "token_budget", "doubted"  # keys of troubles
+# Keys of troubles. The last two are silent connections that may be calls: a plain one, and a tunnel or WebSocket.
+TOKEN_BUDGET, DOUBTED_CALL, DOUBTED_SESSION = "token_budget", "doubted_call", "doubted_session"
+DOUBTED = (DOUBTED_CALL, DOUBTED_SESSION)
 
 # Errors that waiting will not cure. Providers give 429 or 400 for a spent quota, and tell it apart by its kind.
 _LASTING_STATUSES = (401, 402, 403, 404)
@@ -29,7 +33,7 @@ class Look:
     before: Reading
     reading: Reading
     state: State | None  # by the rulebook alone
-    doubted: str  # why a silent connection to its model may or may not be a call; else empty
+    calls: tuple[Call, ...]
     watch: Watch
     span_s: float  # zero in a pause
     period_s: float
@@ -203,8 +207,9 @@ def unwatched(look: Look) -> Iterator[Trouble]:
     strays = {each.id: each for each in look.reading.elsewhere if each.model_port and each.address not in channels}
     for key, stray in strays.items():
         yield look.still(Signal.UNWATCHED, key)._replace(cause=stray.address, due_s=deadline_s)
-    if look.doubted:
-        yield look.still(Signal.UNWATCHED, DOUBTED)._replace(cause=look.doubted, due_s=0)
+    for key, shared in ((DOUBTED_CALL, False), (DOUBTED_SESSION, True)):
+        if call := calls.doubt(look.policy, look.reading, (each for each in look.calls if each.shared is shared)):
+            yield look.still(Signal.UNWATCHED, key)._replace(cause=calls.why_doubted(call, look.reading), due_s=0)
 
 
 WAITS: dict[Signal, Callable[[Look], Iterator[Trouble]]] = {

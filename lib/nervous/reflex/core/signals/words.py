@@ -43,7 +43,7 @@ def title(trouble: Trouble) -> str:
     """To follow "NAME is". It is the same for all the daemons that have one cause."""
     words, cause = TITLES[trouble.signal], one_line(trouble.cause, 100)
     match trouble.signal:
-        case Signal.UNWATCHED if trouble.key == waits.DOUBTED:
+        case Signal.UNWATCHED if trouble.key in waits.DOUBTED:
             return "silent on a connection that may be a hung call"
         case Signal.FAILING | Signal.UNWATCHED:
             return f"{words}: {cause}"
@@ -78,7 +78,7 @@ def sentence(policy: Policy, memory: Memory, trouble: Trouble) -> str:
         case Signal.RUNAWAY:
             used = f"has used {trouble.amount:,} tokens" if trouble.amount else "its tokens are not recorded"
             return f"one turn has gone on for {age}, and {used}"
-        case Signal.UNWATCHED if trouble.key == waits.DOUBTED:
+        case Signal.UNWATCHED if trouble.key in waits.DOUBTED:
             return one_line(trouble.cause, 600)
         case Signal.UNWATCHED:
             return f"a request to {cause}, which is not in its `model`, has had no answer for {age}"
@@ -124,8 +124,10 @@ def remedy(trouble: Trouble) -> str:
             return "See what it is spending them on. If that is wanted, raise `token_budget`."
         case Signal.RUNAWAY:
             return "See what it is doing. A restart ends the turn. If such turns are wanted, raise `runaway_after`."
-        case Signal.UNWATCHED if trouble.key == waits.DOUBTED:
-            return "Nothing is cut on a guess. This is paged once for each process."
+        case Signal.UNWATCHED if trouble.key == waits.DOUBTED_CALL:
+            return "If someone is waiting on it, their answer is lost unless it is asked for again."
+        case Signal.UNWATCHED if trouble.key == waits.DOUBTED_SESSION:
+            return "A session or a tunnel is often quiet, so this is paged once for each process."
         case Signal.UNWATCHED:
             return "If that is its provider, put the address in `model`. Until then a hang there is not recovered."
 
