@@ -27,7 +27,7 @@ STOCK = Path(__file__).with_name("stock")
 class RealAgent:
     name: str
     many_chats = False  # whether one process has several calls in flight at once
-    kept_log = None  # its output, where nervous keeps that
+    fleet = kept_log = None  # where nervous has started it, and keeps its output
     sends_tools = False  # with its main calls, which tells them from its side requests
 
     def __init__(self, world, name=None):
@@ -59,10 +59,25 @@ class RealAgent:
     def run_under(self, fleet, *options):
         """Start it with `nervous run`, from a shell that has its variables."""
         assignments, command = self._prepared()
-        self.kept_log = fleet.home.logs / f"{self.name}.log"
+        self.fleet, self.kept_log = fleet, fleet.home.logs / f"{self.name}.log"
         run = [NERVOUS, "run", "--name", self.name, "--json", *options, "--", *command]
         self.entry = json.loads(self.sandbox.run("env", "-C", self.home, *assignments, *run))["entry"]
         return self
+
+    def has_ended(self):
+        return self.fleet.daemon(self.name).state == "DEAD" if self.fleet else not self.sandbox.running([self.pid])
+
+    def start_again(self):
+        if self.fleet is None:
+            return self.start()
+        self.fleet.run("review", self.fleet.until(self._unreviewed, "its incident"), "right")
+        self._prepared()
+        self.kept_log.write_text("")
+        return self.fleet.run("start", self.name)
+
+    def _unreviewed(self):
+        listed = self.fleet.run("incident", "list", "--daemon", self.name, "--unreviewed", "--json").stdout
+        return next((incident["id"] for incident in json.loads(listed)), None)
 
     def _prepared(self):
         variables, command = self.prepare()
@@ -339,14 +354,10 @@ class OpenClaw(OnTelegram):
 
     def ready(self):
         """On a loaded host, a timer of its own can end its first start. It is then set up afresh."""
-        if (
-            "lease heartbeat did not become ready" in self.output()
-            and not self.kept_log
-            and not self.sandbox.running([self.pid])
-        ):
+        if "lease heartbeat did not become ready" in self.output() and self.has_ended():
             shutil.rmtree(self.home)
             self.home.mkdir()
-            self.start()
+            self.start_again()
         return super().ready()
 
     def prepare(self):
