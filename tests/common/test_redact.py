@@ -60,6 +60,7 @@ def test_secrets_are_redacted(template, secret):
         "Fixed in 4fe7505c1881ab1303185d9d1feb24fe7505c188, see https://example.org/commit/" + "a1" * 20,
         "Set max_tokens=4096, call hf_hub_download, and read password = os.environ['PW'].",
         "The token is base64-encoded, and claude-sonnet-4-5-20250929 reads /srv/app2/config/settings.yaml.",
+        "TestHttp2ConnectionPoolExhaustionHandler is slow.",
         "Set the token budget=64000, or token_budget: 2M/1h, or a token limit of 128,000.",
         "mysql -p prompts, and mysql -P3306 names a port. Then mkdir -pv out; redis-cli -a $REDIS_PASSWORD ping.",
         "docker run mysql -p3306:3306, or sshpass -f pw.txt ssh -p 2222 build.",
@@ -81,6 +82,7 @@ def test_only_what_is_certainly_a_key_is_taken_from_a_memory():
 def test_a_learned_value_goes_however_it_is_printed_and_settings_stay():
     secrets = {"DB_PASS": 'pa"ss/word', "UPSTREAM": "zq81xk77", "DATABASE_URL": "postgres://app:swordfish@db.example/x"}
     settings = {"MODEL": "claude-sonnet-4-5", "LANG": "en_US.UTF-8", "STAGE": "production", "KEY": "/etc/ssl/a1.pem"}
+    settings["BASE_URL"] = "http://litellm-proxy-service:4000/deployments/gpt-4o-mini"
     redact_values.keep_public(["postgres-bot"])
     redact_values.learn_environment(secrets | settings | {"PGPASSWORD": "postgres"})
     for printed in ('pa"ss/word', r"pa\"ss/word", "pa%22ss%2Fword", "zq81xk77", "swordfish"):

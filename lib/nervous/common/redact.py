@@ -172,4 +172,6 @@ def _unless_a_word(found: re.Match[str]) -> str:
 
 
 def _unless_a_word_or_hash(found: re.Match[str]) -> str:
-    return found[0] if re.fullmatch(_GIT_OR_FILE_HASH, found[0]) else _unless_a_word(found)
+    """A long name, such as a class's, has a number in it once at most, and few capitals."""
+    is_a_name = len(re.findall(r"\d+", found[0])) < 2 and len(re.findall("[A-Z]", found[0])) * 3 < len(found[0])
+    return found[0] if is_a_name or re.fullmatch(_GIT_OR_FILE_HASH, found[0]) else _unless_a_word(found)

@@ -13,6 +13,8 @@ SECRET_WORD = (
     r"(?:key|token|secret|passw(?:or)?d|passphrase|pass|pwd?|credentials?|auth(?:orization)?|cookie|dsn|signature)"
     r"(?:[_-](?:id|value|str|string|base))?"
 )
+# In a variable's URL, unlike a pager's, these are no secret, and they say which service or model is meant.
+_HOST_OR_SHORT_STEP = re.compile(r"(?<=[/@])[\w.-]+(?::\d+)(?=/|$)|(?<=//)[\w.-]+(?=/|$)|(?<=/)[\w.-]{1,15}(?=[/?]|$)")
 _CHANGES_WITH_EACH_RUN = re.compile(r"INVOCATION_ID|NERVOUS_(?!\w*KEY)")
 _SETTING = re.compile(
     r"(?:XDG|LC|SSH|TMUX|TERM|PYTEST|DBUS|npm)_"
@@ -89,7 +91,7 @@ def _secrets_of(name: str, value: str) -> tuple[str, ...]:
     if value.startswith(("/", "~/", "./")) or _CHANGES_WITH_EACH_RUN.match(name):
         return ()
     if "://" in value:
-        return tuple(secrets_of_url(value))
+        return tuple(secrets_of_url(_HOST_OR_SHORT_STEP.sub("", value)))
     if is_secret(name) and value.lower() not in ("enabled", "disabled", "default", "required", "optional"):
         return value, *(line for line in value.splitlines() if len(line) > 30), *filter(_is_odd, value.split())
     return (value,) if _is_odd(value) and not _SETTING.match(name) else ()

@@ -64,11 +64,7 @@ class Splitter:
         context = "".join(_as_lead_in(one.heading) for one in outer if one is parent or _is_directive(one.heading))
         category = next((one.heading for one in reversed(outer) if one is not self._title), "")
         if section.depth and self._has_field_sections(section):
-            texts = [block.text for block in section.blocks]
-            for part in list(section.walk())[1:]:
-                texts += [f"{'#' * part.depth} {part.heading}", *(block.text for block in part.blocks)]
-            if any(part.blocks for part in section.walk()):
-                self._add_whole(section.line, [context + section.heading, *texts], category)
+            self._add_with_fields(section, context, category)
             return
         blocks = self._without_preamble(section)
         if section.depth and _is_one_lesson(section.heading, blocks, bool(context)):
@@ -79,6 +75,13 @@ class Splitter:
             self._split_blocks(section, blocks, context, category)
         for child in section.children:
             self._split(child, (*outer, section))
+
+    def _add_with_fields(self, section: Section, context: str, category: str) -> None:
+        texts = [block.text for block in section.blocks]
+        for part in list(section.walk())[1:]:
+            texts += [f"{'#' * part.depth} {part.heading}", *(block.text for block in part.blocks)]
+        if any(part.blocks for part in section.walk()):
+            self._add_whole(section.line, [context + section.heading, *texts], category)
 
     def _has_field_sections(self, section: Section) -> bool:
         fields = sum(map(_is_field, section.children))
@@ -167,19 +170,21 @@ def _join(opening: str, text: str) -> str:
 
 def _is_one_lesson(heading: str, blocks: Sequence[Block], is_governed: bool) -> bool:
     """Whether a section's own blocks are an entry with labelled fields, a procedure, or a list of mere names."""
-    paragraphs = [block.text for block in blocks if block.kind is BlockKind.PROSE and not _is_lead_in(block)]
     items = [item.text for block in blocks for item in block.items]
-    labels = [label[1].casefold() for text in items if (label := _FIELD_LABEL.match(text))]
-    if any(_FIELD_LABEL.match(block.text) for block in blocks if block.kind is BlockKind.PROSE):
-        return True
-    if sum(bool(_BOLD_LABEL.match(text)) for text in paragraphs) > 1:
-        return True
-    if len(set(labels)) > 1 and len(labels) * 2 >= len(items):
-        return True
-    if any(_is_steps(block, heading) for block in blocks):
+    if _has_labels(blocks, items) or any(_is_steps(block, heading) for block in blocks):
         return True
     introduced = is_governed or _is_directive(heading) or _COLLECTION.search(heading) or any(map(_is_lead_in, blocks))
     return not introduced and _are_fragments(items)
+
+
+def _has_labels(blocks: Sequence[Block], items: Sequence[str]) -> bool:
+    paragraphs = [block for block in blocks if block.kind is BlockKind.PROSE]
+    labels = [label[1].casefold() for text in items if (label := _FIELD_LABEL.match(text))]
+    return (
+        any(_FIELD_LABEL.match(block.text) for block in paragraphs)
+        or sum(bool(_BOLD_LABEL.match(block.text)) for block in paragraphs if not _is_lead_in(block)) > 1
+        or (len(set(labels)) > 1 and len(labels) * 2 >= len(items))
+    )
 
 
 def _is_steps(block: Block, heading: str) -> bool:

@@ -49,13 +49,7 @@ def take(
     and `call` the model call that is known to be hung.
     """
     began = began or time.monotonic()
-    capture = Capture()
-    for pid, ticks in members[:MAX_PROCESSES]:
-        if (stat := read_stat(pid)) and stat.start_ticks == ticks:
-            capture.processes.append(Process(pid, stat.parent, stat.name, stat.state))
-    if len(members) > MAX_PROCESSES:
-        capture.missing["processes"] = f"only the first {MAX_PROCESSES} of {len(members)} are shown"
-
+    capture = _with_processes(members)
     waiter: list[tuple[int, int | None]] = []
     if call is not None:  # first, since py-spy may pause a thread out of its wait
         members_now = [process.pid for process in capture.processes]
@@ -96,6 +90,16 @@ def take(
         "missing": missing,
     }
     return scrub(snapshot) | {"took_s": round(time.monotonic() - began, 3)}
+
+
+def _with_processes(members: Sequence[Instance]) -> Capture:
+    capture = Capture()
+    for pid, ticks in members[:MAX_PROCESSES]:
+        if (stat := read_stat(pid)) and stat.start_ticks == ticks:
+            capture.processes.append(Process(pid, stat.parent, stat.name, stat.state))
+    if len(members) > MAX_PROCESSES:
+        capture.missing["processes"] = f"only the first {MAX_PROCESSES} of {len(members)} are shown"
+    return capture
 
 
 def _waiting_on(call: Call, pids: Sequence[int]) -> list[tuple[int, int | None]]:

@@ -91,12 +91,16 @@ def _hung_call(processes: list[Process], description: str, pid: int, tid: int | 
     process = next((each for each in processes if each.pid == pid), processes[0])
     stack = next((each for each in process.stacks if tid is not None and each.tid == tid), None)
     if stack is None and (tid is not None or not pid):
-        # py-spy may not know a thread's id. The place is still certain if all that wait in a client wait there.
-        waiting = [each for each in process.stacks if each.frames and _NETWORK_WAIT.search(each.frames[0].file)]
-        waiting = [each for each in waiting if any(_CLIENT.search(frame.file) for frame in each.frames)] or waiting
-        stack = waiting[0] if len({_place(each) for each in waiting}) == 1 else None
+        stack = _only_network_wait(process)
     place = _place(stack) or (", in an event loop, whose waiting task cannot be seen" if pid and tid is None else "")
     return Cause("call", f"{_who(process, processes)}{description}{place}", process, stack)
+
+
+def _only_network_wait(process: Process) -> Stack | None:
+    """py-spy may not know a thread's id. The place is still certain if all that wait in a client wait there."""
+    waiting = [each for each in process.stacks if each.frames and _NETWORK_WAIT.search(each.frames[0].file)]
+    waiting = [each for each in waiting if any(_CLIENT.search(frame.file) for frame in each.frames)] or waiting
+    return waiting[0] if len({_place(each) for each in waiting}) == 1 else None
 
 
 def _blocked_on_a_socket(processes: list[Process], sockets: list[Connection]) -> Cause | None:
