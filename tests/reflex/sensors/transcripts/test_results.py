@@ -6,9 +6,10 @@ import os
 import pytest
 
 from nervous.reflex.core.reading import Result, Work
+from nervous.reflex.sensors.work.transcripts import processes
 from nervous.reflex.sensors.work.transcripts.results import failure
 from nervous.reflex.sensors.work.transcripts.sensor import TranscriptSensor
-from tests.reflex.sensors.transcripts.records import api_error, append, assistant, system, use, user
+from tests.reflex.sensors.transcripts.records import api_error, append, assistant, pi, system, use, user
 
 T0 = 1_800_000_000.25
 
@@ -111,3 +112,13 @@ def test_a_jobs_runs_are_read_once_though_none_is_seen_running(tmp_path):
         assert scribe.add() == ()
     assert scribe.add(user() | {"entrypoint": "cli"}, assistant(), name="a-persons") == ()
     assert scribe.add(unattended, assistant(), name="old") == (Result(Work.CALL), Result(Work.TURN))
+
+
+def test_pi_is_not_killed_after_a_tools_result_where_its_sockets_cannot_be_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "may_run_pi", lambda _: True)
+    monkeypatch.setattr("nervous.reflex.sensors.work.transcripts.standing.foreign_namespace", lambda _: True)
+    scribe = Scribe(tmp_path)
+    scribe.add(pi("user"))
+    assert not scribe.reading.may_be_prompt
+    scribe.add(pi("toolResult"))
+    assert (scribe.reading.turn, scribe.reading.may_be_prompt) == ("awaiting_model", True)

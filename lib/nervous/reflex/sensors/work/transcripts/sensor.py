@@ -282,9 +282,12 @@ def _with_progress(told: TranscriptReading, cursor: Cursor, state: TurnState, no
 
 def _by_sockets(state: TurnState, recorded: Turn, pids: Collection[int], sockets: SocketTable, now: float) -> Verdict:
     """The turn, where the records leave it open whether it goes on. Only pi's own code ends one without a record."""
-    in_question = state.phase is Turn.DONE or any(map(processes.may_run_pi, pids))
-    connections = traffic(pids, sockets) if in_question else None
-    return Verdict(recorded) if connections is None else follow_up(state, connections, now - state.at)
+    if state.phase is not Turn.DONE and not any(map(processes.may_run_pi, pids)):
+        return Verdict(recorded)
+    if (connections := traffic(pids, sockets)) is not None:
+        return follow_up(state, connections, now - state.at)
+    unseen = "a tool may have ended its turn, and its sockets, which would show that, cannot be read"
+    return Verdict(recorded, unseen if recorded is Turn.AWAITING_MODEL else None)
 
 
 def _without_subagents(cursors: dict[str, Cursor]) -> dict[str, Cursor]:
