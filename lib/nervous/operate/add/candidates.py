@@ -61,6 +61,12 @@ def _evidence(process: LiveProcess) -> Iterator[str]:
         yield f"it is {product.name}"
     if known := _KNOWN.match(process.name):
         yield f"it is {known[0].rstrip('-_.')}"
+    yield from _hints(process)
+
+
+def _hints(process: LiveProcess) -> Iterator[str]:
+    """Of a program that we do not know by name."""
+    words = process.words
     script = programs.script(words)
     with suppress(OSError), open(f"/proc/{process.pid}/maps", "rb") as maps:
         if script and _SDK.search(maps.read(4 * 1024 * 1024)):

@@ -85,7 +85,7 @@ class Channels:
 
 def unanswered(made: Iterable[Socket], targets: Targets, waiter: Callable[[int], Waiter]) -> dict[int, Unanswered]:
     """By inode, the requests that it waits on at addresses that we were never given."""
-    found = {}
+    found: dict[int, Unanswered] = {}
     for each in made:
         if each.state != ESTABLISHED or not each.bytes_written or each.far_end in targets.channels:
             continue

@@ -95,8 +95,10 @@ def urls_in(environment: Mapping[str, str], source: str = "") -> Iterator[str | 
         given = provider.given_urls(environment)
         if provider in (OPENAI, ANTHROPIC) and given:
             yield from _read_by_its_client(provider, environment, source, keyed=keyed)
-        else:
-            yield from given or [provider.default_url] * keyed
+        elif given:
+            yield from given
+        elif keyed:
+            yield provider.default_url
     if "bedrock" in source.lower() or any(
         "bedrock" in f"{name}={environment[name][:20]}".lower() for name in environment
     ):

@@ -157,9 +157,12 @@ class CallSensor:
         if survey:
             self._survey_at_s = table.made_s + self._survey_every_s
             self._elsewhere = others.unanswered(made, targets, self._waiter) if targets.ports else {}
-            udp = namespaces.from_proc(root, "udp") if not_tcp and targets.model else {}
-            peers = (targets.model.get(udp[inode].far_end) for inode in not_tcp & udp.keys())
-            self._udp_peer = next((peer.name for peer in peers if peer), None)
+            self._udp_peer = self._model_over_udp(root, not_tcp)
+
+    def _model_over_udp(self, root: int, inodes: set[int]) -> str | None:
+        udp = namespaces.from_proc(root, "udp") if inodes and self.targets.model else {}
+        peers = (self.targets.model.get(udp[inode].far_end) for inode in inodes & udp.keys())
+        return next((peer.name for peer in peers if peer), None)
 
     def _take_calls(self, held: list[Socket]) -> list[Socket]:
         """Follow those that lead to the model, and give back the rest."""

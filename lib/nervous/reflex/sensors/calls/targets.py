@@ -4,6 +4,7 @@ import ipaddress
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -86,16 +87,7 @@ class Targets:
 
     def _model(self, found: Found) -> Iterator[tuple[Endpoint, bool]]:
         """Each place that a call may lead to, and whether its name must resolve. Behind a proxy, it need not."""
-        daemon = self.daemon
-        if daemon.model_auto and not found.urls and not daemon.model:
-            if threads.is_running(self._discovery):
-                self._wait_or_fail("`model: auto` is taking too long to read its settings")
-            raise SensorError("`model: auto` finds no model in its environment or config files: write the URL instead")
-        try:
-            model = [*daemon.model, *map(parse_endpoint, found.urls if daemon.model_auto else ())]
-            proxies = [parse_endpoint(url)._replace(shared=True) for url in found.proxies]
-        except NervousError as error:
-            raise SensorError(f"in its own settings, {error}") from None
+        daemon, (model, proxies) = self.daemon, self._endpoints(found)
         proxied = [each for each in model if each.port and found.is_proxied(each.host, each.port)]
         for proxy in proxies:  # first, since `model` may name the proxy itself
             # What a relayed daemon sends to its proxy is everything but its calls.
@@ -106,6 +98,23 @@ class Targets:
         any_resolves = any(any(self.addresses.of(each.host)) for each in model)
         for each in sorted(model, key=lambda each: not each.shared):
             yield each, each not in proxied and (each in daemon.model or not any_resolves)
+
+    def _endpoints(self, found: Found) -> tuple[list[Endpoint], list[Endpoint]]:
+        """Its model's, and its proxies'."""
+        daemon = self.daemon
+        if daemon.model_auto and not found.urls and not daemon.model:
+            if threads.is_running(self._discovery):
+                self._wait_or_fail("`model: auto` is taking too long to read its settings")
+            raise SensorError("`model: auto` finds no model in its environment or config files: write the URL instead")
+        try:
+            model = [*daemon.model, *map(parse_endpoint, found.urls if daemon.model_auto else ())]
+        except NervousError as error:
+            raise SensorError(f"`model: auto`: {error}") from None
+        proxies = []
+        for url in found.proxies:
+            with suppress(NervousError):  # its client cannot reach such a proxy either
+                proxies.append(parse_endpoint(url)._replace(shared=True))
+        return model, proxies
 
     def _far_ends(self, endpoint: Endpoint, needed: bool) -> dict[bytes, Peer]:
         """A channel whose name does not resolve has no connection, which is what its page says."""
