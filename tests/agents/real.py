@@ -77,7 +77,7 @@ class RealAgent:
 
     def _unreviewed(self):
         listed = self.fleet.run("incident", "list", "--daemon", self.name, "--unreviewed", "--json").stdout
-        return next((incident["id"] for incident in json.loads(listed)), None)
+        return next((incident["id"] for incident in json.loads(listed)["incidents"]), None)
 
     def _prepared(self):
         variables, command = self.prepare()
@@ -351,6 +351,7 @@ class Hermes(OnTelegram):
 
 class OpenClaw(OnTelegram):
     name, sends_tools = "openclaw", True
+    provider_settings = {}
 
     def ready(self):
         """On a loaded host, a timer of its own can end its first start. It is then set up afresh."""
@@ -362,6 +363,7 @@ class OpenClaw(OnTelegram):
 
     def prepare(self):
         provider = {"baseUrl": f"{self.world.url}/v1", "apiKey": DUMMY_KEY, "api": "openai-completions"}
+        provider |= self.provider_settings
         provider["request"] = {"allowPrivateNetwork": True}  # its setting for a self-hosted model
         provider["models"] = [{"id": "stand-in", "name": "stand-in", "contextWindow": 200_000, "maxTokens": 8192}]
         telegram = {"botToken": self.token, "apiRoot": TELEGRAM_URL, "dmPolicy": "allowlist", "allowFrom": self.CHATS}

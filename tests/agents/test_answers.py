@@ -11,10 +11,18 @@ from tests.agents.standins.messages import FALSE_START, FAULTS, Act
 from tests.agents.watched import Kept
 
 pytestmark = pytest.mark.timeout(1800)
-KINDS = {kind.name: kind for kind in real.UNATTENDED}
 FREEZE_AFTER_S, PINGS_AFTER_S = 8, 12
 # `run` leaves these off the relay, since they try again by themselves.
 RETRY_THEMSELVES = (real.HeadlessCodex, real.Hermes, real.OpenClaw)
+
+
+class OpenClaw(real.OpenClaw):
+    """From outside its silent connection may be idle, so its own timeout ends that. It is shortened, as ours are."""
+
+    provider_settings = {"timeoutSeconds": 30}
+
+
+KINDS = {kind.name: kind for kind in (*real.UNATTENDED, OpenClaw)}
 
 
 def play(act, kept):
