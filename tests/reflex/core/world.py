@@ -282,7 +282,7 @@ class Daemon:
         if self.loops:
             calls.append(RelayedCall(next(self.ids), PEER, replied=True))
         if self._calls_read_s < self.refused_until_s and now_s - 60 < self.refused_until_s:
-            results.append(Result(Work.CALL, "refused", status=self.refusal))
+            results.append(Result(Work.CALL, "refused", times=3, status=self.refusal))  # an SDK tries thrice
         elif self.loops or self._has_done_a_chore(now_s) or (self.failures and self.refusal != 429):
             # After a rate limit it may just go quiet.
             results.append(Result(Work.CALL))
