@@ -146,7 +146,7 @@ class _Worker:
 
     def _fetch(self) -> None:
         files.require_libraries()
-        from huggingface_hub.utils import disable_progress_bars
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
         disable_progress_bars()
         files.fetch(DEFAULT.model)

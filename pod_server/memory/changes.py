@@ -70,16 +70,13 @@ def save(pod: Pod, draft: Draft, *, compare: bool = False) -> Saved:
     before, namesake = _saved_before(pod, draft)
     old = before or _blank(pod, draft, namesake)
     value = old.value if draft.value is None else draft.value
-    meta = (draft.meta or old.meta) | ({"project": old.project} if old.project else {})
-    if old.project and len(compact_json(meta).encode()) > limits.OBJECT_BYTES:
-        raise NervousError(f"With `project`, `meta` would pass the limit of {limits.OBJECT_BYTES:,} bytes.")
     worded, replaced = _reworded(pod, old, draft.gloss)
     event = replace(
         worded,
         value=value,
         certainty=learning.certainty_after_save(worded, value, draft.certainty),
         validation_type=draft.validation_type or old.validation_type,
-        meta=meta,
+        meta=_meta_after(old, draft),
         source_id=draft.source_id or old.source_id,
         source_type=draft.source_type or sources.type_of(pod, draft.source_id) or old.source_type,
         updated_at=pod.now,
@@ -153,6 +150,14 @@ def _saved_before(pod: Pod, draft: Draft) -> tuple[Event | None, Event | None]:
         pod.notes.append("This is saved as a global event. A project has its own of that key: name it to change that.")
         return None, None
     return None, events.only(found)
+
+
+def _meta_after(old: Event, draft: Draft) -> Json:
+    """It names the event's project too, for callers who read it there."""
+    meta = (draft.meta or old.meta) | ({"project": old.project} if old.project else {})
+    if old.project and len(compact_json(meta).encode()) > limits.OBJECT_BYTES:
+        raise NervousError(f"With `project`, `meta` would pass the limit of {limits.OBJECT_BYTES:,} bytes.")
+    return meta
 
 
 def _reworded(pod: Pod, event: Event, gloss: str | None) -> tuple[Event, bool]:

@@ -21,21 +21,24 @@ _OPPOSED_VALUES = 0.5
 _MANY_OBJECTS = stems_of("""
     like love enjoy know speak play own visit allergic interested hate dislike avoid collect support accept handle
     include contain depend show available test check return offer provide expose allow sell teach attend member friend
-    a an good learning study add
+    a an good learning study add open
 """)
 # Verbs after which a subject has one place, time, tool or holder.
 _ONE_OBJECT = stems_of("""
     hosted deployed stored kept tracked written built formatted bundled managed maintained owned led held located based
-    called named due scheduled planned set live listen cached pushed published styled defined served powered
+    called named due scheduled planned set live listen cached pushed styled defined served powered
 """)
 # Subjects of which there is one, whatever follows "is".
 _ONE_OF = stems_of("""
     favourite default primary current preferred manager boss lead owner maintainer ceo cto cfo landlord dentist doctor
-    gp address email name title editor laptop phone car timezone office headquarters deadline employer
+    gp address email name title editor laptop phone car timezone office headquarters deadline employer database
 """)
 # Topics of which a person or a project mostly has one in use.
 _ONE_IN_USE = stems_of("database editor cloud browser os shell package bundler queue hosting ci tracker phone car")
 _DENIALS = stems_of("never cannot without dislike hate avoid refuse longer anymore stand enabled disabled turned")
+_ONLY_NOW = word_set("now nowadays these")
+_VAGUE_VERBS = word_set("uses takes goes does gets works")
+_PLACES = stems_of("city country")
 _SWITCHED = word_set("switched migrated moved")
 _OPPOSITES = [
     tuple(stems_of(side.replace("/", " ")) for side in pair.split("|"))
@@ -76,7 +79,7 @@ def relate(older: Event, newer: Event, similarity: float | None) -> Relation | N
     if opposed and older.signal_type is SignalType.CLAIM:  # One of them is held false.
         return Relation.CONTRADICTS if statements.is_same_text(older.gloss, newer.gloss) else None
     alike = likeness(older, newer, similarity) >= _SAME_MATTER
-    if _ends(old, new) or _succeeds(old, new, alike):
+    if _ends(old, new) or _switches_tool(old, new) or _succeeds(old, new, alike):
         return Relation.REPLACES
     if _other_attribute(old, new) or _denies(old, new, alike) or _other_figure(old, new) or _other_object(old, new):
         return Relation.REPLACES if new.announces_change else Relation.CONTRADICTS
@@ -158,26 +161,43 @@ def _ends(old: Statement, new: Statement) -> bool:
     return new.ended <= old.stems and not about_others and 5 * len(new.ended) >= len(old.stems)
 
 
-def _succeeds(old: Statement, new: Statement, alike: bool) -> bool:
-    """As in: "The shop is hosted on Heroku" and "The shop now runs on Fly", or "Uses Emacs" and "Switched to Vim"."""
-    is_new_holder = "new" in new.said and bool(old.subject & new.stems & _ONE_OF)
-    takes_many = {words.stem(old.verb), words.stem(new.verb)} & _MANY_OBJECTS
-    if (
-        not (new.succeeds or is_new_holder)
-        or old.negated
-        or takes_many
-        or (old.succeeds and old.verb == new.verb and not old.subject)
-    ):
+def _switches_tool(old: Statement, new: Statement) -> bool:
+    """As in: "Uses Emacs" and "Switched to Vim", unless each is for a purpose of its own."""
+    if not _SWITCHED.intersection(new.said) or new.subject or old.negated:
         return False
-    if (
-        _SWITCHED.intersection(new.said)
-        and not new.subject
-        and _topics(old.stems - new.stems) & _topics(new.stems) & _ONE_IN_USE
-    ):
+    kinds = _topics(old.stems - new.stems) & _topics(new.stems) & _ONE_IN_USE
+    was_for, now_for = ({stem for stem in each.stems if topics.topic_of(stem) not in kinds} for each in (old, new))
+    return bool(kinds) and not (was_for - now_for and now_for - was_for)
+
+
+def _succeeds(old: Statement, new: Statement, alike: bool) -> bool:
+    """As in: "The shop is hosted on Heroku" and "The shop now runs on Fly"."""
+    if old.negated or not old.stems & new.stems or not swaps_values(old, new) or _are_of_other_kinds(old, new):
+        return False
+    if "new" in new.said and old.subject & new.stems & _ONE_OF:
         return True
-    same_subject = bool(old.subject and new.subject) and (old.subject <= new.subject or new.subject <= old.subject)
-    same_role = same_subject and (old.verb == new.verb or words.stem(old.verb) in _ONE_OBJECT)
-    return swaps_values(old, new) and bool(old.stems & new.stems) and (alike or same_role or is_new_holder)
+    if not new.succeeds or {words.stem(old.verb), words.stem(new.verb)} & _MANY_OBJECTS:
+        return False
+    if _ONLY_NOW.isdisjoint(new.said):
+        is_another_of_a_series = old.succeeds and old.verb == new.verb and not old.subject
+        return not is_another_of_a_series and (alike or (bool(new.subject) and new.subject <= old.subject))
+    return _is_in_the_same_role(old, new)
+
+
+def _is_in_the_same_role(old: Statement, new: Statement) -> bool:
+    """A bare "now" may only add a fact, so the rest of the wording must show that the two values have one role."""
+    if old.subject != new.subject:
+        return False
+    if new.verb == "runs" and words.stem(old.verb) in _ONE_OBJECT:
+        return not new.figures
+    was, now = (each.stems - each.names - each.figures - each.subject - {words.stem(each.verb)} for each in (old, new))
+    return old.verb == new.verb and was == now and bool(was or old.verb not in _VAGUE_VERBS)
+
+
+def _are_of_other_kinds(old: Statement, new: Statement) -> bool:
+    """As Flask and Docker are."""
+    was, now = _topics(old.names - new.stems - old.figures), _topics(new.names - old.stems - new.figures)
+    return bool(was and now) and was.isdisjoint(now)
 
 
 def swaps_values(old: Statement, new: Statement) -> bool:
@@ -199,8 +219,12 @@ def _other_attribute(old: Statement, new: Statement) -> bool:
     was, now = (each.names - each.figures - each.subject for each in (old, new))
     if not (old.subject == new.subject and was and now) or was & now:
         return False
-    # "Lives in Porto" and "Lives in Portugal" can both be true.
-    return old.attribute != "home" or bool(was & topics.narrower("countri")) == bool(now & topics.narrower("countri"))
+    if not new.announces_change and old.besides_attribute != new.besides_attribute:  # "Drives a Transit for work".
+        return False
+    # Someone who "moved to Postgres" lives where they did, and "Lives in Porto" agrees with "Lives in Portugal".
+    countries = topics.narrower(words.stem("country"))
+    is_other_place = _topics(now) <= _PLACES and was.isdisjoint(countries) == now.isdisjoint(countries)
+    return old.attribute != "home" or is_other_place
 
 
 def _denies(old: Statement, new: Statement, alike: bool) -> bool:
@@ -223,7 +247,7 @@ def _other_figure(old: Statement, new: Statement) -> bool:
     if not (old.figures - new.figures and new.figures - old.figures) or not _is_single(old, new):
         return False
     was, now = old.stems - old.figures, new.stems - new.figures
-    is_habit = not old.subject and not any(figure[0].isdigit() for figure in old.figures ^ new.figures)
+    is_habit = not old.subject and not (old.figures ^ new.figures).isdisjoint(topics.narrower(words.stem("weekday")))
     return bool(was) and (was <= now or now <= was) and len(was ^ now) <= 1 and not is_habit
 
 
@@ -231,6 +255,8 @@ def _other_object(old: Statement, new: Statement) -> bool:
     """As in: "The wiki is hosted on Netlify" and "The wiki is hosted on Vercel"."""
     only_old, only_new = old.stems - new.stems, new.stems - old.stems
     if not (only_old and only_new and _is_single(old, new)) or old.negated or new.negated:
+        return False
+    if _are_of_other_kinds(old, new):
         return False
     are_names = only_old <= old.names and only_new <= new.names
     one_word = len(only_old) == len(only_new) == 1

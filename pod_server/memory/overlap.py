@@ -49,6 +49,12 @@ class Pair:
         return len(self.shared) >= min_overlap or (min_overlap <= _DEFAULT_OVERLAP and by_meaning)
 
     @property
+    def may_merge(self) -> bool:
+        old, new = statements.of(self.older), statements.of(self.newer)
+        differ = comparison.different_subjects(old, new) or comparison.swaps_values(old, new)
+        return self.likeness >= _LEAST_LIKENESS and not differ
+
+    @property
     def conflict(self) -> str | None:
         return _CONFLICTS.get(self.relation) if self.relation else None
 
@@ -142,37 +148,12 @@ def contradictions(pod: Pod, min_certainty: float) -> Iterator[Json]:
 
 def syntheses(pod: Pod, min_certainty: float, min_overlap: float) -> Iterator[Json]:
     """Groups of events that are alike, in which none conflicts with another."""
-    conflicts = {
-        frozenset((link.source, link.target))
-        for link in links.select(pod, "AND relationship = ?", Relationship.CONTRADICTS)
-    }
     every_pair = pairs(pod, min_certainty)
+    declared = links.select(pod, "AND relationship = ?", Relationship.CONTRADICTS)
+    conflicts = {frozenset((link.source, link.target)) for link in declared}
     conflicts |= {pair.refs for pair in every_pair if pair.conflict or pair.seem_opposed}
-    groups: list[list[Event]] = []
-    group_of: dict[Ref, list[Event]] = {}
-    alike = [
-        pair
-        for pair in every_pair
-        if pair.reaches(min_overlap)
-        and pair.likeness >= _LEAST_LIKENESS
-        and pair.refs not in conflicts
-        and not comparison.swaps_values(statements.of(pair.older), statements.of(pair.newer))
-        and not comparison.different_subjects(statements.of(pair.older), statements.of(pair.newer))
-    ]
-    alike_refs = {pair.refs for pair in alike}
-    for pair in alike:
-        group = group_of.get(pair.older.ref) or group_of.get(pair.newer.ref) or []
-        outside = [event for event in (pair.older, pair.newer) if event.ref not in group_of]
-        joins = [frozenset((new.ref, member.ref)) for new in outside for member in group]
-        # An event joins a group if it is like most of the members, so that a chain of likenesses cannot drift.
-        if conflicts.isdisjoint(joins) and 2 * len(alike_refs.intersection(joins)) >= min(
-            len(joins), _PARTNERS_EACH
-        ) + bool(joins):
-            if not group:
-                groups.append(group)
-            group += outside
-            group_of |= dict.fromkeys((event.ref for event in outside), group)
-    for members in groups:
+    alike = [pair for pair in every_pair if pair.reaches(min_overlap) and pair.refs not in conflicts and pair.may_merge]
+    for members in _groups(alike, conflicts):
         first, *rest = map(_keywords, members)
         theme = [word for stem, word in first.items() if all(stem in other for other in rest)]
         yield {
@@ -181,6 +162,24 @@ def syntheses(pod: Pod, min_certainty: float, min_overlap: float) -> Iterator[Js
             "suggested_key": "-".join(theme[:4]) or members[0].key,
             "next_step": "Save one event that says all of this, and link it to each of these with SUPERSEDES.",
         }
+
+
+def _groups(alike: list[Pair], conflicts: set[frozenset[Ref]]) -> list[list[Event]]:
+    """An event joins a group if it is like most of the members, so that a chain of likenesses cannot drift."""
+    groups: list[list[Event]] = []
+    group_of: dict[Ref, list[Event]] = {}
+    alike_refs = {pair.refs for pair in alike}
+    for pair in alike:
+        group = group_of.get(pair.older.ref) or group_of.get(pair.newer.ref) or []
+        outside = [event for event in (pair.older, pair.newer) if event.ref not in group_of]
+        joins = [frozenset((new.ref, member.ref)) for new in outside for member in group]
+        is_like_most = not joins or 2 * len(alike_refs.intersection(joins)) > min(len(joins), _PARTNERS_EACH)
+        if is_like_most and conflicts.isdisjoint(joins):
+            if not group:
+                groups.append(group)
+            group += outside
+            group_of |= dict.fromkeys((event.ref for event in outside), group)
+    return groups
 
 
 def _likely_relationship(pair: Pair) -> tuple[Relationship, str]:

@@ -86,13 +86,7 @@ def note_reported(pod: Pod) -> None:
 def convergence(pod: Pod, since: str, count: int) -> Json:
     every_event = list(events.in_view(pod, "ORDER BY position DESC"))
     new = [event for event in every_event if event.created_at >= since]
-    movements = [_movement(pod, event, since) for event in every_event if event.updated_at >= since]
-    moved = [
-        each for each in movements if abs(each.gain) >= 1e-9 or abs(each.event.value - each.value_before) >= _NOTICEABLE
-    ]
-    replaced = {row[0] for row in pod.run(f"SELECT position FROM events WHERE pod = ? AND NOT ({events.CURRENT})")}
-    stale = [event for event in every_event if event.position not in replaced and curiosity.is_stale(pod, event)]
-    stale.sort(key=lambda event: event.updated_at)
+    moved, stale = _moved(pod, every_event, since), _stale(pod, every_event)
     net_gain = sum(each.gain for each in moved)
     return {
         "since": since,
@@ -111,6 +105,20 @@ def convergence(pod: Pod, since: str, count: int) -> Json:
         "certainty_changes": [each.to_json() for each in heapq.nlargest(count, moved, key=lambda m: abs(m.gain))],
         "stale_events": [e.brief() | {"age_days": round(pod.days_since(e.updated_at), 1)} for e in stale[:count]],
     }
+
+
+def _moved(pod: Pod, among: list[Event], since: str) -> list[Movement]:
+    movements = (_movement(pod, event, since) for event in among if event.updated_at >= since)
+    return [
+        each for each in movements if abs(each.gain) >= 1e-9 or abs(each.event.value - each.value_before) >= _NOTICEABLE
+    ]
+
+
+def _stale(pod: Pod, among: list[Event]) -> list[Event]:
+    """Those that are current and old for their type, the oldest first."""
+    replaced = {row[0] for row in pod.run(f"SELECT position FROM events WHERE pod = ? AND NOT ({events.CURRENT})")}
+    stale = (event for event in among if event.position not in replaced and curiosity.is_stale(pod, event))
+    return sorted(stale, key=lambda event: event.updated_at)
 
 
 def _rules(pod: Pod) -> tuple[list[Event], int]:

@@ -7,7 +7,6 @@ import hashlib
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 from nervous.common.search import topics, words
 from nervous.common.search.english import PAST_FORMS, STOP_WORDS, TIME_WORDS, word_set
@@ -83,6 +82,7 @@ _ATTRIBUTES = {
         "bank": r"banks? with ",
     }.items()
 }
+_ATTRIBUTE_WORDS = stems_of("live reside based home work employed employer job report manager boss drive car bank")
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,7 @@ class Statement:
     figures: frozenset[str]  # Numbers, days and months.
     ended: frozenset[str]  # The `Jira` of `instead of Jira`.
     attribute: str | None
+    besides_attribute: frozenset[str]  # The stems that are neither its usual wording nor its value.
     negated: bool
     hedged: bool
     adds: bool
@@ -151,7 +152,8 @@ def _read(key: str, gloss: str, signal_type: SignalType, is_high: bool) -> State
     named, verb = _subject_and_verb(said)
     subject = frozenset(named) - of_change
     starts_with_name = len(subject) == 1 and words.stem(said[0]) in subject and said[0][-1] != "s"
-    essence = _essence(gloss)
+    names = frozenset(words.keywords(" ".join(_NAME.findall(text)))) | (subject if starts_with_name else frozenset())
+    figures, essence = frozenset(words.stem(word) for word in said if _is_figure(word)), _essence(gloss)
     return Statement(
         label=frozenset(words.keywords(label)),
         said=said,
@@ -163,10 +165,11 @@ def _read(key: str, gloss: str, signal_type: SignalType, is_high: bool) -> State
         qualifiers=subject - {*named[-1:]},
         verb=verb,
         owners=frozenset(words.keywords(" ".join(_OWNER.findall(text)))) - FILLER - _INCIDENTAL,
-        names=frozenset(words.keywords(" ".join(_NAME.findall(text)))) | (subject if starts_with_name else frozenset()),
-        figures=frozenset(words.stem(word) for word in said if _is_figure(word)),
+        names=names,
+        figures=figures,
         ended=frozenset(words.keywords(" ".join(_ENDED.findall(lowered)))) - FILLER - _INCIDENTAL,
         attribute=next((name for name, pattern in _ATTRIBUTES.items() if pattern.search(lowered)), None),
+        besides_attribute=stems - names - figures - _ATTRIBUTE_WORDS - _INCIDENTAL,
         negated=bool(_NEGATION.search(lowered)),
         hedged=bool(_HEDGE.search(text.replace("May", "").lower())),
         is_rule=bool(_RULE.search(lowered) or _HEALTH.search(lowered)),
@@ -192,14 +195,16 @@ def _is_figure(word: str) -> bool:
 
 def _subject_and_verb(said: tuple[str, ...]) -> tuple[list[str], str]:
     """The subject is the words before the verb. A note about the user often has none: "Lives in Porto"."""
-    for place, (word, following) in enumerate(pairwise((*said[: _SUBJECT_WORDS + 1], ""))):
-        inflected = word in PAST_FORMS or (word.endswith(("s", "ed")) and not word.endswith("ss") and len(word) > 3)
-        before = said[place - 1] if place else ""
-        is_noun = following in _AUXILIARIES or before in ("the", "a", "an", "his", "her", "their", "my", "our")
-        if word in _AUXILIARIES or (inflected and not is_noun) or before in ("i", "we", "they"):
-            verb = next((each for each in said[place:] if each not in _AUXILIARIES and each != "not"), "")
-            named = [each for each in said[:place] if each not in _PRONOUNS]
-            return [stem for stem in words.keywords_among(named) if stem not in FILLER], verb
-        if place == 0 and word not in STOP_WORDS and following in ("to", "in", "at", "of"):
-            break
-    return [], said[0] if said else ""
+    padded = ("", *said[: _SUBJECT_WORDS + 1], "")
+    places = (place for place in range(len(padded) - 2) if _is_verb(*padded[place : place + 3]))
+    begins_with_predicate = said[1:2] in (("to",), ("in",), ("at",), ("of",)) and said[0] not in STOP_WORDS
+    place = 0 if begins_with_predicate else next(places, 0)
+    named = words.keywords_among(each for each in said[:place] if each not in _PRONOUNS)
+    verb = next((each for each in said[place:] if each not in _AUXILIARIES and each != "not"), "")
+    return [stem for stem in named if stem not in FILLER], verb
+
+
+def _is_verb(before: str, word: str, after: str) -> bool:
+    is_inflected = word in PAST_FORMS or (word.endswith(("s", "ed")) and not word.endswith("ss") and len(word) > 3)
+    is_noun = after in _AUXILIARIES or before in ("the", "a", "an", "his", "her", "their", "my", "our")
+    return word in _AUXILIARIES or (is_inflected and not is_noun) or before in ("i", "we", "they")

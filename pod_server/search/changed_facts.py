@@ -18,8 +18,7 @@ from pod_server.memory.comparison import Relation
 from pod_server.memory.index import similar
 from pod_server.memory.model import Event
 from pod_server.memory.statements import Statement
-from pod_server.search.hit import Hit
-from pod_server.search.ranking import Ranking
+from pod_server.search.ranking import Hit, Ranking
 
 Asked = dict[str, set[str]]  # For each stem of a question, the stems that match it.
 
@@ -137,33 +136,39 @@ def _is_likely(rival: Rival, odds: float) -> bool:
 
 def rivals(ranking: Ranking, best: list[Hit]) -> Iterator[Rival]:
     """Each of the first results, with each event that was saved or confirmed later and may answer in its place."""
-    pod, turns = ranking.pod, ranking.marks[terms.TURN]
-    results = [hit for hit in best if not hit.replaced_by and not turns >> hit.event.position & 1]
-    if not results:
-        return
-    shown = reduce(or_, (hit.copies | 1 << hit.event.position for hit in best))
-    elsewhere = without(ranking.events, turns | shown)
-    candidates = results + [Hit(event, 0) for event in similar.neighbours(pod, results[0].event, elsewhere)]
+    pod, (results, neighbours) = ranking.pod, _candidates(ranking, best)
+    candidates = results + neighbours
     among = [hit.event for hit in candidates]
     affirmed, relevances = events.last_affirmed(pod, among), similar.similarities(pod, ranking.text, among)
     asked = {stem: {stem, *topics.narrower(stem)} for stem in words.keywords(ranking.text)}
-    for hit, relevance in zip(results[:_CHECKED], relevances, strict=False):
+    for own_place, hit in enumerate(results[:_CHECKED]):
         older = hit.event
         similarities = similar.similarities(pod, older.position, among)
         likenesses = [comparison.likeness(older, *other) for other in zip(among, similarities, strict=True)]
-        closest = max((each for each, other in zip(likenesses, among, strict=True) if other is not older), default=0)
+        likenesses[own_place] = 0
         for place, newer in enumerate(among):
             if affirmed[newer.position] > affirmed[older.position] and _may_answer(ranking, asked, older, newer):
                 signs = _signs(asked, older, newer)._replace(
                     older_behind_best=1 - hit.score / (best[0].score or 1),
-                    older_relevance=relevance or 0,
+                    older_relevance=relevances[own_place] or 0,
                     newer_rank=1 / (place + 1) if place < len(results) else 0,
                     newer_relevance=relevances[place] or 0,
                     similarity=similarities[place] or 0,
-                    behind_closest=closest - likenesses[place],
+                    behind_closest=max(likenesses) - likenesses[place],
                 )
                 relation = comparison.relate(older, newer, similarities[place])
                 yield Rival(hit, candidates[place], signs, relation in (Relation.REPLACES, Relation.CONTRADICTS))
+
+
+def _candidates(ranking: Ranking, best: list[Hit]) -> tuple[list[Hit], list[Hit]]:
+    """The results that are current facts and no turns of a dialogue, and the first one's neighbours."""
+    turns = ranking.marks[terms.TURN]
+    results = [hit for hit in best if not hit.replaced_by and not turns >> hit.event.position & 1]
+    if not results:
+        return [], []
+    shown = reduce(or_, (hit.copies | 1 << hit.event.position for hit in best))
+    found = similar.neighbours(ranking.pod, results[0].event, without(ranking.events, turns | shown))
+    return results, [Hit(event, 0) for event in found]
 
 
 def _matched(asked: Asked, statement: Statement) -> set[str]:

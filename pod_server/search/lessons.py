@@ -11,7 +11,7 @@ from nervous.common.search.index import MemoryIndex
 from nervous.common.search.rank import Scores
 from nervous.corpus import layout
 from pod_server.memory.model import Json, Kind
-from pod_server.search import weights
+from pod_server.search.ranking import LEAST_RELATED_SIMILARITY, MEANING
 
 if TYPE_CHECKING:
     from nervous.corpus.ledgers.lessons import Lesson
@@ -74,6 +74,6 @@ def _ranked(indexed: _Indexed, text: str, embedder: "Embedder | None") -> list[t
         newest = range(len(indexed.lessons))[-_EMBEDDED:]
         similarities = embedder.compare(text, [indexed.lessons[at].text for at in newest])
         for at, similarity in zip(newest, similarities, strict=True):
-            if at in score_at or similarity >= weights.LEAST_RELATED_SIMILARITY:
-                score_at[at] = score_at.get(at, 0) + weights.MEANING * max(similarity, 0)
+            if at in score_at or similarity >= LEAST_RELATED_SIMILARITY:
+                score_at[at] = score_at.get(at, 0) + MEANING * max(similarity, 0)
     return [(score_at[at], indexed.lessons[at]) for at in sorted(score_at, key=lambda at: (-score_at[at], -at))]

@@ -1,20 +1,28 @@
 """Rank a pod's entries for a question, by words and, where the model is on, by meaning."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
 from nervous.common.search import query, terms, words
 from nervous.common.search.bitsets import bitset, positions, without
 from nervous.common.search.rank import Scores
+from pod_server.memory import curiosity, events, links
 from pod_server.memory.index import entries
 from pod_server.memory.index.postings import Postings
-from pod_server.memory.model import Kind, SignalType
+from pod_server.memory.model import Event, Json, Kind, Ref, SignalType
 from pod_server.memory.pod import Pod
-from pod_server.search import weights
 
+# What a similarity of 1 adds to a score. In a dialogue, where a turn means little by itself, it adds less.
+MEANING, _MEANING_IN_DIALOGUE = 70.0, 10.0
+# The share of its rarity that a topic's member adds. The model already rewards a shared word, but often does not know
+# that a pub is no place for someone who is sober.
+_ON_TOPIC = 2.0
+# An event that shares no word with the question is left out below the first similarity, and anything else the second.
+_LEAST_SIMILARITY, LEAST_RELATED_SIMILARITY = 0.1, 0.25
 _WINDOW = 50
+_COPIES_NAMED = 5
 _TYPE_WORDS = {f"{kind}s": kind for kind in SignalType} | {
     "entities": SignalType.ENTITY,
     "skills": SignalType.COMPETENCE,
@@ -35,6 +43,32 @@ class Filters:
         return (self.since or "") <= moment and (not self.until or moment <= self.until)
 
 
+@dataclass(frozen=True, slots=True)
+class Hit:
+    event: Event
+    score: float
+    replaced_by: list[Ref] = field(default_factory=list)
+    maybe_replaced_by: Ref | None = None
+    copies: int = 0  # The positions of the events folded into this one.
+    copy_of: Ref | None = None
+
+    def to_json(self, pod: Pod) -> Json:
+        found = events.to_json(pod, self.event)
+        found["score"] = round(self.score, 2)
+        if curiosity.is_stale(pod, self.event):
+            found["stale"] = True
+        if self.replaced_by:
+            found |= links.marks(pod, self.replaced_by)
+        if self.maybe_replaced_by:
+            found["possibly_superseded_by"] = self.maybe_replaced_by.to_json()
+        if self.copies:
+            named = events.at(pod, list(islice(positions(self.copies), _COPIES_NAMED))).values()
+            found["duplicates"] = {"count": self.copies.bit_count(), "keys": [event.key for event in named]}
+        if self.copy_of:
+            found["duplicate_of"] = self.copy_of.to_json()
+        return found
+
+
 class Ranking:
     def __init__(self, pod: Pod, text: str, filters: Filters) -> None:
         self.pod, self.text, self.filters = pod, text, filters
@@ -43,8 +77,8 @@ class Ranking:
         self.marks, self.whole_key = question.marks, question.whole_key
         every, turns = self.marks[terms.EVERY], self.marks[terms.TURN]
         is_dialogue = 2 * turns.bit_count() > every.bit_count()
-        self._meaning = weights.MEANING_IN_DIALOGUE if is_dialogue else weights.MEANING
-        self._scores = Scores(question, weights.ON_TOPIC) if pod.embedder and not is_dialogue else Scores(question)
+        self._meaning = _MEANING_IN_DIALOGUE if is_dialogue else MEANING
+        self._scores = Scores(question, _ON_TOPIC) if pod.embedder and not is_dialogue else Scores(question)
         # The model would match a speaker's name with every turn that addresses them.
         speakers = {word.stem for word in question.words if word.spoken_by}
         self._gist = " ".join(
@@ -62,7 +96,7 @@ class Ranking:
         """The contexts and resources that pass the filters."""
         return without(self._allowed, self.events)
 
-    def best(self, among: int, least_similarity: float = weights.LEAST_SIMILARITY) -> Iterator[tuple[int, float]]:
+    def best(self, among: int, least_similarity: float = _LEAST_SIMILARITY) -> Iterator[tuple[int, float]]:
         """(position, score), the best first. The order does not depend on how many are taken, so it can be paged."""
         if not among or not self._gist or not (vectors := self.pod.vectors):
             yield from self._scores.best(among & self._scores.matched)

@@ -10,9 +10,8 @@ from pod_server.memory.index import entries
 from pod_server.memory.index.postings import Postings
 from pod_server.memory.model import Event, Json, Kind, Ref
 from pod_server.memory.pod import Pod, row_json
-from pod_server.search import changed_facts, weights
-from pod_server.search.hit import Hit
-from pod_server.search.ranking import Filters, Ranking
+from pod_server.search import changed_facts
+from pod_server.search.ranking import LEAST_RELATED_SIMILARITY, Filters, Hit, Ranking
 
 # Two events that say the same are both shown. From this many, only the best is.
 _FOLDED_FROM = 3
@@ -48,7 +47,7 @@ def hits(ranking: Ranking, expected: int) -> Iterator[Hit]:
 def related(ranking: Ranking, count: int) -> list[Json]:
     """The best journal entries, contexts, resources and lessons."""
     pod, filters, found = ranking.pod, ranking.filters, []
-    for position, score in islice(ranking.best(ranking.others, weights.LEAST_RELATED_SIMILARITY), count):
+    for position, score in islice(ranking.best(ranking.others, LEAST_RELATED_SIMILARITY), count):
         kind, row = entries.row_at(pod, position)
         fields = row_json(row) if kind is Kind.RESOURCE else contexts.to_json(row_json(row))
         found.append({"kind": kind.value, **fields, "score": round(score, 2)})

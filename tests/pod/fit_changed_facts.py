@@ -11,8 +11,7 @@ import numpy as np
 from pod_server import semantic_setup
 from pod_server.memory import events
 from pod_server.search import changed_facts
-from pod_server.search.hit import Hit
-from pod_server.search.ranking import Filters, Ranking
+from pod_server.search.ranking import Filters, Hit, Ranking
 from tests.pod import recall_sets
 from tests.pod.wire import LocalPod
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from statistics import mean
 
 import pytest
 
@@ -48,6 +49,14 @@ def test_two_facts_that_are_both_true_get_no_hint_mark_or_link_that_buries_one(p
 )
 def test_two_facts_that_cannot_both_hold_get_a_hint(pod, older, newer, relation):
     assert hints(pod, older, newer) == [relation]
+
+
+def test_hints_tell_hard_look_alikes_apart(pod):
+    hinted = {
+        kind: mean(bool(hints(pod, *pair, user_id=f"{kind}{number}")) for number, pair in enumerate(pairs))
+        for kind, pairs in recall_sets.load("look-alikes").items()
+    }
+    assert hinted["changed"] >= 0.7 and hinted["changed"] >= 9 * hinted["both_true"], hinted
 
 
 def test_a_save_that_replaces_a_statement_gives_it_back(pod):

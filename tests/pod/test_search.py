@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nervous.common.search.tally import Tally
+from nervous.common.search.bitsets import Tally
 from tests.bench.bench_locomo import TARGET, recalls
 from tests.pod.wire import keys_of
 from tests.support.tools import shared

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from nervous.common.search import bitsets, topics
-from nervous.common.search.bitsets import without
+from nervous.common.search.bitsets import Tally, without
 from nervous.common.search.rank import rarity
-from nervous.common.search.tally import Tally
 from pod_server.memory import comparison, events, links, statements
 from pod_server.memory.comparison import Relation
 from pod_server.memory.index import entries

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 
 from nervous.common.search import terms
-from nervous.common.search.bitsets import without
+from nervous.common.search.bitsets import Tally, without
 from nervous.common.search.query import Query, Word
-from nervous.common.search.tally import Tally
 
 _POINTS_PER_UNIT = 64
 
