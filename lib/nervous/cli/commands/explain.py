@@ -49,7 +49,8 @@ def command(name: str, at: float | None, as_json: bool) -> None:
         return
     say(f"{name} at {format_time(read_at)}: {memory.state}, {describe.reason(policy, memory)}.\n")
     tests = describe.tests(policy, memory)
-    verdicts = ("<- this one" if test.chosen else "too, but later" if test.matches else "no" for test in tests)
+    chosen = "<- this one" + (", and a signal is raised" if memory.watch.raised else "")
+    verdicts = (chosen if test.chosen else "too, but later" if test.matches else "no" for test in tests)
     print_table(("BRANCH", "TEST", "MATCHES"), list(zip((test.state for test in tests), tests, verdicts, strict=True)))
     say()
     print_table(("SIGNAL", "STANDS", "SEEN"), [(each, *words.standing(policy, memory, each)) for each in Signal])

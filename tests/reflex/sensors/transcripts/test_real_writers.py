@@ -2,10 +2,12 @@
 
 import json
 import os
+import time
 
 import pytest
 
 from nervous.reflex.sensors.work.transcripts.cursor import follow
+from nervous.reflex.sensors.work.transcripts.sensor import TranscriptSensor
 from tests.agents.sandbox import Sandbox, SandboxFleet
 from tests.agents.standins.addresses import PLAIN_PORT
 from tests.agents.world import World
@@ -89,3 +91,19 @@ def test_codex_repeats_a_call_whose_result_has_a_new_header_each_time(sandbox):
     (path,) = sandbox.home.glob(".codex/sessions/*/*/*/rollout-*.jsonl")
     wait_for(lambda: path.read_text().count('"function_call_output"') >= 3, "the third result")
     assert "Chunk ID" in path.read_text() and follow(str(path))[0].state.recent.repeated == "exec_command"
+
+
+def test_the_records_of_claude_codes_subagent_are_replies(sandbox):
+    task = json.dumps({"description": "Look", "prompt": "Look.", "run_in_background": False})
+    sandbox.world.script(f"call Agent {task}", "hang", "hang")
+    variables = [f"ANTHROPIC_BASE_URL={URL}", f"ANTHROPIC_API_KEY={KEY}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"]
+    sensor, began = TranscriptSensor(f"{sandbox.home}/.claude/projects/*/*.jsonl", None, follow=False), time.time()
+    sandbox.start("env", *variables, tool("claude"), "-p", "Go.", log="claude.out")
+
+    def read():
+        return sensor.read([], began, False, time.time())
+
+    own_file = wait_for(lambda: next(sandbox.home.glob(".claude/projects/*/*/subagents/*.jsonl"), None), "its file")
+    wait_for(lambda: (told := read()).tool and told.tool.name == "Agent" and not told.replied, "the subagent to hang")
+    os.utime(own_file)
+    assert read().advanced

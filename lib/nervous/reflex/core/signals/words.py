@@ -121,7 +121,9 @@ def remedy(trouble: Trouble) -> str:
                 " A short run can go unseen: `nervous doctor` says how to have cron record each."
             )
         case Signal.RUNAWAY if trouble.key == waits.TOKEN_BUDGET:
-            return "See what it is spending them on. If that is wanted, raise `token_budget`."
+            return (
+                "An armed relay refuses its calls until there is room. See what it spends on, or raise `token_budget`."
+            )
         case Signal.RUNAWAY:
             return "See what it is doing. A restart ends the turn. If such turns are wanted, raise `runaway_after`."
         case Signal.UNWATCHED if trouble.key == waits.DOUBTED_CALL:

@@ -25,8 +25,8 @@ from nervous.reflex.sensors.work.transcripts.claude_sessions import (
     sessions_folder,
 )
 from nervous.reflex.sensors.work.transcripts.cursor import Cursor, Progress, follow
-from nervous.reflex.sensors.work.transcripts.folder import Folder, split_pattern
-from nervous.reflex.sensors.work.transcripts.formats import codex
+from nervous.reflex.sensors.work.transcripts.folder import Folder, list_files, split_pattern
+from nervous.reflex.sensors.work.transcripts.formats import claude_code, codex
 from nervous.reflex.sensors.work.transcripts.processes import shared_server_problem
 from nervous.reflex.sensors.work.transcripts.results import Ended
 from nervous.reflex.sensors.work.transcripts.runs import Runs
@@ -80,7 +80,7 @@ class TranscriptSensor:
         self._first_names: dict[int, str] = {}  # by inode, of the files that we have followed
         self._path: str | None = None
         self._foreign: list[str] = []
-        self._started_at = self._first_look_at = self._error_at = 0.0
+        self._started_at = self._first_look_at = self._error_at = self._subagent_at = 0.0
         with suppress(TypeError, ValueError, KeyError, AttributeError):
             self._restore(saved)
 
@@ -117,6 +117,8 @@ class TranscriptSensor:
                 "Give it a folder of its own, or narrow `transcript` to its file."
             )
         self._path = path or self._path
+        if wrote_at := self._subagent_wrote(path):
+            progress = progress._replace(replied_at=wrote_at, advanced=True)
         told = self._judge(path, progress, look, has_terminal, sockets or SocketTable())
         replied = not (first_read or told.failure) and (progress.replied_at or 0) >= since
         return told._replace(replied=replied, advanced=replied and progress.advanced)
@@ -149,6 +151,17 @@ class TranscriptSensor:
         told = TranscriptReading(turn, may_be_prompt=doubt is not None, path=path, doubt=doubt)
         return _with_progress(told, cursor, state, look.now)
 
+    def _subagent_wrote(self, path: str | None) -> float | None:
+        """When, if a subagent that the turn waits for has written to its own file since the last read."""
+        if path is None or not any(call.name in claude_code.SUBAGENT_TOOLS for call in self._cursors[path].state.calls):
+            return None
+        with suppress(OSError):
+            files = list_files(f"{path.removesuffix('.jsonl')}/subagents", ["**", "*.jsonl"])
+            if (newest_at := max(files.values(), default=0)) > self._subagent_at:
+                self._subagent_at = newest_at
+                return newest_at
+        return None
+
     def _keep(self, ended: list[Ended]) -> None:
         """Less what was told up to the last failed turn, which a file that is read afresh would tell again."""
         failed = [index for index, each in enumerate(ended) if each.result.error and each.result.work is Work.TURN]
@@ -166,6 +179,7 @@ class TranscriptSensor:
             "foreign": list(self._foreign),
             "cursors": {path: cursor.to_json() for path, cursor in sorted(self._cursors.items())},
             "dormant": {path: cursor.to_json() for path, cursor in sorted(self._dormant.items())},
+            "subagent_at": self._subagent_at,
             "runs": self._runs.save(),
             "first_names": [list(pair) for pair in self._first_names.items()],
         }
@@ -184,6 +198,7 @@ class TranscriptSensor:
             self._dormant = {path: Cursor.from_json(cursor) for path, cursor in saved["dormant"].items()}
             self._first_names = {int(inode): str(path) for inode, path in saved["first_names"]}
             self._runs = Runs(self._root, self._parts, saved["runs"])
+            self._subagent_at = float(saved["subagent_at"])
 
     def _mark_earlier_files(self) -> None:
         """Without timestamps, one line added to a predecessor's file would make its open turn look like a new one."""

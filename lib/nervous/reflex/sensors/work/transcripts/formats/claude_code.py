@@ -17,6 +17,7 @@ from nervous.reflex.sensors.work.transcripts.events import (
 )
 
 NAME = "claude-code"
+SUBAGENT_TOOLS = ("Agent", "Task")
 
 _ASKING_TOOLS = frozenset({"AskUserQuestion", "ExitPlanMode"})
 _OWN_TYPES = ("file-history-snapshot", "permission-mode", "queue-operation", "last-prompt", "ai-title", "attachment")
