@@ -51,7 +51,7 @@ def put(text: str, place: Place, value: Any, lines: Lines | None = None) -> str:
         return source.insert_in_brackets(parent, last, value)
     margin = source.margin_of_items(parent)
     step = margin - above.start_mark.column if above is not None else 0
-    end = parent.end_mark.line + bool(parent.end_mark.column) if above is None else source.end_line(above, parent)
+    end = source.line_for_a_top_key(last) if above is None else source.end_line(above, parent)
     return source.insert(end, margin, (lines or _block(last, value))(step or 2))
 
 
@@ -136,6 +136,16 @@ class _Source:
             elif body.strip() and not body.startswith("#"):
                 break
         return int(end)
+
+    def line_for_a_top_key(self, key: str | int) -> int:
+        """Above `daemons` and its comment, so that an entry can still be typed at the end of the file."""
+        found = next((each for each, _ in self.root.value if each.value.lower() == "daemons" != key), None)
+        if found is None:
+            return int(self.root.end_mark.line + bool(self.root.end_mark.column))
+        line = int(found.start_mark.line)
+        while line > self.root.start_mark.line and self.lines[line - 1].startswith("#"):
+            line -= 1
+        return line
 
     def insert(self, line: int, margin: int, new: list[str], end: int | None = None) -> str:
         head = "".join(self.lines[:line])

@@ -200,6 +200,6 @@ def test_a_pager_is_added_and_removed(home, notify):
     before = fleet_file.fleet_in(home, raw)
     added, fleet = fleet_file.with_pager(home, raw, {"url": "ntfy://b", "timeout": "5s"})
     assert fleet.pagers[:-1] == before.pagers and fleet.pagers[-1].target == "ntfy://b"
-    assert added.count(b"#") == raw.count(b"#")
+    assert added.count(b"#") == raw.count(b"#") and added.endswith(OLD.encode())
     assert fleet_file.without_pager(home, added, len(before.pagers))[1] == before
     assert fleet_file.without_pager(home, added, 0)[1].pagers == fleet.pagers[1:]

@@ -25,6 +25,7 @@ from nervous.reflex.supervisor import run
 _FLEET_KEYS = frozenset(KEYS) - {"version", "notify", "daemons"}
 _PATHS = ("pidfile", "inbox", "transcript", "env_file", "cwd")
 _PATTERNS = ("match", "loop")
+_MAY_HAVE_KEYS = ("pending_command", "pending_sql", "helpers")
 _ADDRESSES = ("model", "channels")
 _READ_AT_START = ("start", "cwd", "env_file", "relay")
 
@@ -105,7 +106,7 @@ def _key(name: str | None, written: str, *, may_be_misspelled: bool = False) -> 
 def _value(key: str, text: str) -> Any:
     if key in _PATHS:  # as typed they are from here, and in the file they are from its folder
         return text if text.startswith("~") else os.path.abspath(text)
-    if text[0] in "[{" and key not in _PATTERNS:
+    if text[0] in ("[{" if key in _MAY_HAVE_KEYS else "[") and key not in _PATTERNS:
         with suppress(yaml.YAMLError, RecursionError):  # then it is text, such as a shell's `[ -f x ] && run`
             return yaml.load(text, yaml.BaseLoader)
     if key in _ADDRESSES and "," in text:
