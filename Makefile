@@ -42,10 +42,11 @@ $(BIN)/uv pip install --quiet --python $(ENVIRONMENTS)/$@ --editable . --group d
 PATH="$(abspath $(ENVIRONMENTS))/$@/bin:$(CURDIR)/tests/node_modules/.bin:$$PATH" $(PYTEST) $(TESTS)
 endef
 
-lint: python ## Check style, types, the bash and the import rules
+lint: python ## Check style, types, complexity, the bash and the import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	! $(BIN)/radon cc --min D --show-complexity lib pod_server | grep .  # no function's complexity is over 20
 	$(BIN)/shellcheck $(SCRIPTS)
 	$(BIN)/lint-imports
 

@@ -127,30 +127,12 @@ class DaemonSensor:
 
     def read(self, table: ProcessTable, sockets: SocketTable, span_s: float) -> Reading:
         """The very same object as last time if nothing has changed, which lets the core skip an idle daemon."""
-        located = self.locator.locate(table)
-        instance = located.instance
-        if instance is not None and instance != self.tree.root:
-            self._rest()
-            self.calls = self.new_call_sensor(None)
-        self.tree.follow(table, instance)
-        # Each sensor gives some of the reading's fields, under their names there.
-        parts: list[Any] = [located]
-        if self.queues or self.unreported_reply or self.daemon.job:
-            parts.append(self._read_queues(running=instance is not None))
-        if self.calls is not None and instance is not None:
-            try:
-                parts.append(self.calls.read(self.tree.members, sockets))
-            except (SensorError, OSError) as error:
-                parts.append(_Blind((_failure(Sensor.CALLS, "its model calls", error),)))
-        if self.exits is not None:
-            parts.append(self.exits.read())
-        if self.relay is not None:
-            parts.append(self.relay.read(instance, sockets))
-            self.tree.changed |= self.relay.changed  # saved, so that a killed `watch` does not count a result twice
+        parts = self._ask_sensors(table, sockets)
         if parts == self._last_parts:
             return self._last
 
         fields = _merged(parts)
+        instance = fields["instance"]
         if self.relay is not None and self.relay.has_seen_a_call:
             fields["unwatched"] = False
         if instance is not None:
@@ -167,6 +149,29 @@ class DaemonSensor:
         if reading != self._last:
             self._last = reading
         return self._last
+
+    def _ask_sensors(self, table: ProcessTable, sockets: SocketTable) -> list[Any]:
+        """Each gives some of the reading's fields, under their names there."""
+        located = self.locator.locate(table)
+        instance = located.instance
+        if instance is not None and instance != self.tree.root:
+            self._rest()
+            self.calls = self.new_call_sensor(None)
+        self.tree.follow(table, instance)
+        parts: list[Any] = [located]
+        if self.queues or self.unreported_reply or self.daemon.job:
+            parts.append(self._read_queues(running=instance is not None))
+        if self.calls is not None and instance is not None:
+            try:
+                parts.append(self.calls.read(self.tree.members, sockets))
+            except (SensorError, OSError) as error:
+                parts.append(_Blind((_failure(Sensor.CALLS, "its model calls", error),)))
+        if self.exits is not None:
+            parts.append(self.exits.read())
+        if self.relay is not None:
+            parts.append(self.relay.read(instance, sockets))
+            self.tree.changed |= self.relay.changed  # saved, so that a killed `watch` does not count a result twice
+        return parts
 
     def _read_queues(self, *, running: bool) -> _Waiting:
         pending = int(self.daemon.job and running)
