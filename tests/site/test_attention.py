@@ -136,7 +136,9 @@ def test_with_its_budget_spent_a_hung_daemon_is_stopped_and_started(fleet, look)
     bot = fleet.add("bot", budget="1/1h")
     fleet.watch()
     fleet.until_state("bot", *HEALTHY)
-    fleet.run("restart", "bot")
+    bot.hang()
+    settle(fleet, look, "bot is FROZEN", "nervous restart bot")
+    fleet.until_logged("bot", "closed")
     bot.hang()
     settle(fleet, look, "bot is FROZEN", "nervous stop bot && nervous start bot")
 
@@ -165,10 +167,10 @@ def test_a_crash_loop_is_offered_a_repair_and_no_command(fleet, look):
     fleet.watch()
     fleet.until_logged("bot", "halted")
     assert look()["bot is halted"] is None
-    assert in_order(text_of(fleet.root / "out/index.html"), "bot is halted", "7", "nervous logs bot")
+    assert in_order(text_of(fleet.root / "out/index.html"), "bot is halted", "status 7", "Repair the cause", "nervous logs")
 
 
-def test_a_daemon_that_has_lost_its_channel_is_restarted(fleet, look):
+def test_a_daemon_that_has_lost_its_channel_is_offered_no_restart_that_the_network_may_undo(fleet, look):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(60)
         port = server.getsockname()[1]
@@ -178,7 +180,10 @@ def test_a_daemon_that_has_lost_its_channel_is_restarted(fleet, look):
         fleet.run("start", "bot")
         fleet.watch()
         server.accept()[0].close()
-        settle(fleet, look, "bot is deaf", "nervous restart bot")
+        fleet.until_logged("bot", "signal")
+        assert look()["bot is deaf"] is None
+        assert in_order(text_of(fleet.root / "out/index.html"), "1 signal (deaf)", "bot is deaf", "Check the network")
+        assert in_order(text_of(fleet.root / "out/daemons/bot.html"), "Signals", "deaf", "not over after")
 
 
 def _tamper(home):
@@ -246,7 +251,7 @@ def test_arm_is_offered_only_where_it_works(home):
     assert listed["support-bot is back in shadow"] is None
     for name, obstacle in (("support-bot", "Incident 1 was marked wrong"), ("triage", "The soak is not served")):
         text = text_of(home.site / "daemons" / f"{name}.html")
-        assert obstacle in text and "nervous arm" not in text
+        assert obstacle in text and "--yes" not in text
         refusal = subprocess.run(
             ["nervous", "arm", name, "--yes"], env=os.environ | {"PATH": TOOL_PATH}, capture_output=True
         )

@@ -88,8 +88,8 @@ def troubles(report: Report) -> str:
     told = [(incident, account) for each in report.daemons for incident, account in each.incidents]
     states = Counter(account.state for incident, account in told if not incident.requested)
     seen = [count(states[state], *nouns) for state, nouns in _TROUBLES.items() if states[state]]
-    spells = Counter(spell.signal for each in report.daemons for spell in each.spells)
-    seen += [f"{count(times, 'signal')} of “{signal.replace('_', ' ')}”" for signal, times in spells.items()]
+    if signals := [spell.signal.replace("_", " ") for each in report.daemons for spell in each.spells]:
+        seen.append(f"{count(len(signals), 'signal')} ({', '.join(sorted(set(signals)))})")
     cuts, restarts = sum(each.cuts for each in report.daemons), sum(each.restarts for each in report.daemons)
     failed = sum(incident.outcome == "restart_failed" for incident, _ in told)
     done = f"{_some(cuts, 'cut')} and {_some(restarts, 'restart')}" + (f" ({failed} failed)" if failed else "")
