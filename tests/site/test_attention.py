@@ -167,7 +167,9 @@ def test_a_crash_loop_is_offered_a_repair_and_no_command(fleet, look):
     fleet.watch()
     fleet.until_logged("bot", "halted")
     assert look()["bot is halted"] is None
-    assert in_order(text_of(fleet.root / "out/index.html"), "bot is halted", "status 7", "Repair the cause", "nervous logs")
+    assert in_order(
+        text_of(fleet.root / "out/index.html"), "bot is halted", "status 7", "Repair the cause", "nervous logs"
+    )
 
 
 def test_a_daemon_that_has_lost_its_channel_is_offered_no_restart_that_the_network_may_undo(fleet, look):

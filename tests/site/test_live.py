@@ -1,7 +1,7 @@
 """The site of a home that the real supervisor wrote."""
 
 from tests.site import homes
-from tests.site.reading import Document, broken_links, built, text_of
+from tests.site.reading import Document, broken_links, built, in_order, text_of
 from tests.support.tools import wait_for
 
 
@@ -13,15 +13,27 @@ def test_a_real_cut_reaches_the_site(fleet):
     fleet.watch()
     # The retry is held until it has been seen: on a busy host, one that is answered at once may be missed.
     bot.hang(once=False)
-    number = fleet.until_logged("bot", "verified")["incident"]
+    number = fleet.until_logged("bot", "cut")["incident"]
+    wait_for(lambda: len(fleet.model.prompts) > 1, "the retry")
     fleet.model.release(fleet.model.prompts[-1])
     fleet.until_logged("bot", "closed")
     site = built(fleet.home, fleet.root / "out")
     page = Document(site / "daemons/bot.html")
     assert any(label.startswith("Time to the first byte") for label in page.values("aria-label"))
-    assert f"Incident {number}" in page.text and "Saved a restart" in page.text
+    assert f"Incident {number}" in page.text and "may be lost" in page.text  # a request is not known to be a retry
     assert "Call cut" in text_of(site / "incidents" / f"{number}.html")
-    assert "; 1 cut and no restarts" in text_of(site / "index.html")
+    assert "1 cut and no restarts" in text_of(site / "index.html")
+
+
+def test_a_daemon_that_exits_on_its_cut_keeps_the_stack_of_its_hang(fleet):
+    bot = fleet.add("bot", model=[fleet.model.url], inbox=None, launch=False)
+    fleet.arm(bot)
+    fleet.run("start", "bot")
+    fleet.watch()
+    bot.hang()
+    number = fleet.until_logged("bot", "restart")["incident"]
+    text = text_of(built(fleet.home, fleet.root / "out") / "incidents" / f"{number}.html")
+    assert in_order(text, "FROZEN", "Its call was cut", "call_model", "bot.py:", "Its last snapshot", "exited")
 
 
 def test_a_real_hang_and_restart_reach_the_site_by_themselves(fleet):
