@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-PATIENCE_S = 600
+PATIENCE_S = 180
 REBOOT, FAILED = Path("reboot"), Path("failed")
 ENVIRONMENT = dict(os.environ)
 # A forked worker makes a call that is never answered, and notes each time that it fails.
@@ -48,7 +48,7 @@ def shell(line, check=True):
 def until(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(5)
+        time.sleep(15)  # waiting costs the emulator nothing, and each look does
     return value
 
 
@@ -131,7 +131,7 @@ def under_systemd():
     # From here on nothing that this session started is left to start a daemon: the timer must bring the keeper back.
     for pid in shell("pgrep -u ada -f 'nervous [w]atch|nervous.reflex.[k]eeper'").split():
         os.kill(int(pid), signal.SIGKILL)
-    shell("nervous schedule systemd --install --period 20s")
+    shell("nervous schedule systemd --install --period 30s")
     os.kill(pids("armed.lives")[0], signal.SIGKILL)
     again = until(lambda: pids("armed.lives")[1:])
     expect("the timer restarts a crashed daemon", again, shell("nervous log; journalctl --user | tail -30", False))

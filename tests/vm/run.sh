@@ -18,8 +18,9 @@ fi
 version=$(chroot "$root" python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 rm -f "$root"/wheels/nervous*.whl
 uv build --quiet --wheel --out-dir "$root/wheels" "$project"
-uvx --quiet pip download --quiet --dest "$root/wheels" --python-version "$version" --only-binary=:all: \
-    --platform=manylinux_2_{5,17,24,27,28,34}_x86_64 --platform=manylinux{1,2014}_x86_64 "$root"/wheels/nervous*.whl openai
+echo openai | uv pip compile --quiet --python-version "$version" "$project/pyproject.toml" - >"$work/requirements"
+uvx --quiet pip download --quiet --dest "$root/wheels" --python-version "$version" --only-binary=:all: --no-deps \
+    --platform=manylinux_2_{5,17,24,27,28,34}_x86_64 --platform=manylinux{1,2014}_x86_64 -r "$work/requirements"
 chroot "$root" /usr/bin/env -i PATH=/usr/sbin:/usr/bin sh -ec '
     id ada 2>/dev/null || useradd --create-home --shell /bin/bash ada
     for venv in /opt/nervous /home/ada/sdk; do [ -d $venv ] || python3 -m venv $venv; done
@@ -46,9 +47,10 @@ ln -sf ../trial.service "$root/etc/systemd/system/multi-user.target.wants/"
 
 rm -f "$work/disk" "$work/results"
 mke2fs -q -t ext4 -d "$root" "$work/disk" 4G
-timeout 1h qemu-system-x86_64 -accel kvm -accel tcg -cpu max -m 2048 -smp 2 -nic none -display none \
+# Its clock counts instructions, so that nervous's deadlines hold in there however slow the emulation is.
+timeout 2h qemu-system-x86_64 -accel tcg -icount shift=0,sleep=off -cpu Nehalem -m 2048 -nic none -display none \
     -kernel "$root"/boot/vmlinuz-* -initrd "$root"/boot/initrd.img-* -drive "file=$work/disk,format=raw,if=virtio" \
-    -append 'root=/dev/vda rw console=ttyS0 mitigations=off systemd.firstboot=off systemd.default_timeout_start_sec=900 systemd.default_device_timeout_sec=900 sysctl.kernel.yama.ptrace_scope=1' \
+    -append 'root=/dev/vda rw console=ttyS0 quiet mitigations=off systemd.firstboot=off sysctl.kernel.yama.ptrace_scope=1' \
     -serial "file:$work/console" -serial "file:$work/results"
 cat "$work/results"
 grep -q '^all passed' "$work/results"
