@@ -3,6 +3,7 @@
 `launch` runs in the shell's child, and becomes the daemon. `reap` replaces the shell once that process has ended.
 """
 
+import itertools
 import json
 import os
 import resource
@@ -113,30 +114,29 @@ class Reaper:
 
 
 def _successor(launch: Launch, code: int) -> Instance | None:
-    """The orphan that the daemon has handed over to, by starting itself again or by daemonizing.
-
-    It runs the daemon's program, and is not a worker: one that was only forked, and stayed in the daemon's session.
-    """
-    from nervous.reflex.sensors.process import invocation  # only now, since most daemons leave nothing
-
-    known = [invocation.from_json(each) for each in launch.runs]
+    """The orphan that the daemon has handed over to, by starting itself again or by daemonizing."""
     stats = filter(None, (read_stat(int(name)) for name in os.listdir("/proc") if name.isdigit()))
-    orphans = [each for each in stats if each.parent == os.getpid() and not each.ended]
-    heirs: list[Stat] = []
-    for orphan in orphans:
-        running = list(invocation.with_launched(invocation.of_process(orphan.pid)))
-        if code == 0:
-            is_worker = orphan.forked and not running[0].is_inline_shell and orphan.session == launch.current.pid
-            if not is_worker and any(each.may_be_copy_of(it, loosely=True) for each in running for it in known):
-                heirs.append(orphan)
-        elif code > 0 or code == -signal.SIGTERM:  # it gave up, or its successor told it to go
-            is_recent = code < 0 or age_s(orphan.start_ticks) < _HANDOVER_S
-            if is_recent and not orphan.forked and any(each.is_same_command(it) for each in running for it in known):
-                heirs.append(orphan)
+    heirs = [
+        each for each in stats if each.parent == os.getpid() and not each.ended and _may_succeed(each, launch, code)
+    ]
     if not heirs or (code and len(heirs) > 1):  # several with its very command line are a pool of workers
         return None
     youngest = max(heirs, key=lambda each: (each.start_ticks, each.pid))
     return Instance(youngest.pid, youngest.start_ticks)
+
+
+def _may_succeed(orphan: Stat, launch: Launch, code: int) -> bool:
+    """It runs the daemon's program, and is not a worker: one that was only forked, and stayed in its session."""
+    from nervous.reflex.sensors.process import invocation  # only now, since most daemons leave no orphan
+
+    running = invocation.of_process(orphan.pid)
+    pairs = list(itertools.product(invocation.with_launched(running), map(invocation.from_json, launch.runs)))
+    if code == 0:
+        is_worker = orphan.forked and not running.is_inline_shell and orphan.session == launch.current.pid
+        return not is_worker and any(each.may_be_copy_of(daemon, loosely=True) for each, daemon in pairs)
+    # Otherwise it was told to go by its successor, or gave up just after starting one.
+    meant_to = code == -signal.SIGTERM or (code > 0 and age_s(orphan.start_ticks) < _HANDOVER_S)
+    return meant_to and not orphan.forked and any(each.is_same_command(daemon) for each, daemon in pairs)
 
 
 def _has_children() -> bool:

@@ -209,6 +209,9 @@ class Handover:
             still_queued = self.daemon.inbox or self.daemon.probes
             self.held = self.held._replace(lost=f"{_TURN} is lost" if interrupted.is_open and not still_queued else "")
             return
+        self._plan_resumption(interrupted)
+
+    def _plan_resumption(self, interrupted: session.Interrupted) -> None:
         last = last_pane.load(self.home, self.daemon) if self.daemon.start is None else None
         words = last.words if last else _plain_words(self.daemon.start)
         product = product_of(words) if words and not (is_one_shot(words) or programs.is_retitled(words)) else None

@@ -109,6 +109,9 @@ class TmuxLocator(AskingLocator):
             return own
         if started := [pane for pane in in_session if not pane.dead and self._started_for(pane.pid)]:
             return started[0]
+        return self._by_address(panes, last)
+
+    def _by_address(self, panes: Sequence[Pane], last: LastPane | None) -> Pane | None:
         fitting = [pane for pane in server.addressed(panes, self.daemon.target) if self._started_for(pane.pid) is None]
         if (
             last

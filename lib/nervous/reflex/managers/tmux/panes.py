@@ -173,6 +173,12 @@ def _start(home: Home, daemon: Daemon, gate: Gate, lock: int, scene: Scene, poin
 
     # A new pane gets its PATH from the client, and ours may be cron's.
     path = variables.get("PATH") or (last and last.path) or os.environ.get("PATH", os.defpath)
+    _have_tmux_run(home, gate, lock, scene, script, command_file, path)
+
+
+def _have_tmux_run(
+    home: Home, gate: Gate, lock: int, scene: Scene, script: Path, command_file: Path, path: str
+) -> None:
     tmux = [*server.client(scene.socket), "start-server", ";", "source-file", _unglobbed(command_file)]
     tmux_call = ["/bin/sh", "-c", _TMUX_CALL, "nervous-launch", str(script), str(command_file), path, *tmux]
     try:

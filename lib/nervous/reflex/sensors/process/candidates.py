@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from nervous.reflex.core.reading import Instance
@@ -15,43 +16,53 @@ class Candidates(NamedTuple):
     leftovers: set[Instance]
 
 
+class _Fit(Enum):
+    ACCEPTED = auto()
+    UNPROVEN = auto()  # it has the pattern only in its arguments, and the daemon has never been seen
+    DOUBTFUL = auto()
+    LEFTOVER = auto()
+    NOT_IT = auto()
+
+
 def sort(remains: Remains, pattern: re.Pattern[str], pids: Sequence[int], known: Instance | None) -> Candidates:
     """`known` is the daemon's process, if that still runs."""
-    table, daemon = remains.table, remains.daemon
-    usual, found, unproven = copies.known_invocations(remains), Candidates([], [], set()), list[int]()
-    seen_before = remains.profile is not None and bool(remains.profile.invocations)
+    table = remains.table
+    by_fit: dict[_Fit, list[int]] = {fit: [] for fit in _Fit}
     for pid in filter(table.processes.__contains__, pids):
-        words, running = programs.arguments(pid), invocation.of_process(pid)
-        # What a job's run leaves behind is judged as a run.
-        origin = Origin.ELSEWHERE if daemon.job else remains.of(pid)
-        runs_it = programs.runs_what_fits(words, pattern)
-        if known and known.pid in (pid, *table.lineage(pid)):
-            found.accepted.append(pid)
-        elif origin is Origin.LEFTOVER:
-            found.leftovers.add(Instance(pid, table.processes[pid].start_ticks))
-        elif daemon.job and running.is_inline_shell and profile.loop_bodies(pid):
-            continue  # it is the job's scheduler
-        elif any(running.is_same_program(each) for each in usual):
-            found.accepted.append(pid)
-        elif programs.is_viewer(words, pattern) or not words[0]:
-            continue
-        elif not seen_before or origin is not Origin.ELSEWHERE:
-            (found.accepted if runs_it else unproven).append(pid)
-        elif runs_it or not (known or daemon.job or running.is_inline_shell or _was_there_before(remains, pid)):
-            found.doubtful.append(pid)
-
-    # At first sight, a process that has the pattern only in its arguments is taken if there is nothing better.
-    parents = {elder for pid in found.accepted for elder in table.lineage(pid)}
-    starts_it = any(each.script and pattern.search(each.script) for each in copies.start_invocations(daemon))
-    nothing_better = not found.accepted and not starts_it
-    found.accepted.extend(
-        pid for pid in unproven if nothing_better or pid in parents or remains.of(pid) is Origin.LAUNCH
-    )
-    family = {*found.accepted, *parents}
-    strangers = [
-        pid for pid in found.doubtful if pid not in family and set(found.accepted).isdisjoint(table.lineage(pid))
+        by_fit[_fit_of(remains, pattern, pid, known)].append(pid)
+    accepted = by_fit[_Fit.ACCEPTED]
+    parents = {elder for pid in accepted for elder in table.lineage(pid)}
+    starts_it = any(each.script and pattern.search(each.script) for each in copies.start_invocations(remains.daemon))
+    nothing_better = not accepted and not starts_it
+    accepted += [
+        pid for pid in by_fit[_Fit.UNPROVEN] if nothing_better or pid in parents or remains.of(pid) is Origin.LAUNCH
     ]
-    return found._replace(doubtful=strangers)
+    family = {*accepted, *parents}
+    strangers = [
+        pid for pid in by_fit[_Fit.DOUBTFUL] if pid not in family and set(accepted).isdisjoint(table.lineage(pid))
+    ]
+    leftovers = {Instance(pid, table.processes[pid].start_ticks) for pid in by_fit[_Fit.LEFTOVER]}
+    return Candidates(accepted, strangers, leftovers)
+
+
+def _fit_of(remains: Remains, pattern: re.Pattern[str], pid: int, known: Instance | None) -> _Fit:
+    is_job, words, running = remains.daemon.job, programs.arguments(pid), invocation.of_process(pid)
+    origin = Origin.ELSEWHERE if is_job else remains.of(pid)  # what a job's run leaves behind is judged as a run
+    if known and known.pid in (pid, *remains.table.lineage(pid)):
+        return _Fit.ACCEPTED
+    if origin is Origin.LEFTOVER:
+        return _Fit.LEFTOVER
+    if is_job and running.is_inline_shell and profile.loop_bodies(pid):
+        return _Fit.NOT_IT  # it is the job's scheduler
+    if any(map(running.is_same_program, copies.known_invocations(remains))):
+        return _Fit.ACCEPTED
+    if programs.is_viewer(words, pattern) or not words[0]:
+        return _Fit.NOT_IT
+    runs_it = programs.runs_what_fits(words, pattern)
+    if not (remains.profile and remains.profile.invocations) or origin is not Origin.ELSEWHERE:
+        return _Fit.ACCEPTED if runs_it else _Fit.UNPROVEN
+    is_bystander = any((known, is_job, running.is_inline_shell, _was_there_before(remains, pid)))
+    return _Fit.DOUBTFUL if runs_it or not is_bystander else _Fit.NOT_IT
 
 
 def _was_there_before(remains: Remains, pid: int) -> bool:

@@ -7,7 +7,7 @@ candidates. The daemon is the one that runs the daemon's program, and that is no
 import os
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nervous.common.home import Home
 from nervous.common.host import read_stat, read_words
@@ -16,12 +16,9 @@ from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.keeper import records
 from nervous.reflex.sensors.process import launches, programs
 from nervous.reflex.sensors.process.locator import Located, Locator, gone, unsure
-from nervous.reflex.sensors.process.runs import Runs
+from nervous.reflex.sensors.process.stillness import Runs
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend
-
-if TYPE_CHECKING:
-    from nervous.reflex.sensors.process.candidates import Candidates
 
 _INLINE_SHELL = re.compile(r"(?:\S*/)?-?(?:ba|da|z|k)?sh (?:-\S+ )*-\w*c ")
 
@@ -44,32 +41,13 @@ class MatchLocator(Locator):
     def find(self, table: ProcessTable) -> Located:
         in_step, self._cycle = self._cycle == table.cycle - 1, table.cycle
         known = self.known if self.known and table.is_running(self.known) else None
-        if self._up and known and in_step:
-            rivals = table.young and _fitting(self.pattern, table, table.young)
-            if not rivals:
-                return self._up
-            # A shell that fitted before it had run the daemon gives way as soon as the daemon is there.
-            gives_way = _INLINE_SHELL.match(table.command(known.pid))
-            if not gives_way and all(pid == known.pid or known.pid in table.lineage(pid) for pid in rivals):
-                return self._up
+        if self._up and known and in_step and not self._has_rival(table, known):
+            return self._up
         if known is None:  # how it ended tells a successor from a leftover
             self._endings.settled(hurried=self.hurried)
         table.reread_commands()
         self._up = None
-        pids, doubts = _fitting(self.pattern, table, table.processes), list[int]()
-        self._leftovers = set(filter(table.is_running, self._leftovers))
-        left = descend(table, self._leftovers)
-        pids = [pid for pid in pids if pid not in left]
-        if any(known is None or known.pid not in (pid, *table.lineage(pid)) for pid in pids):
-            candidates = self._candidates(table, pids, known)
-            # A shell's child has the shell's command line until it execs, which it may have done while we looked.
-            pids, doubts = (
-                [pid for pid in each if self.pattern.search(" ".join(read_words(pid, "cmdline")))]
-                for each in (candidates.accepted, candidates.doubtful)
-            )
-            self._leftovers |= candidates.leftovers
-        if known and known.pid not in pids:
-            pids.append(known.pid)  # it has changed its title, and is the same daemon still
+        pids, doubts = self._search(table, known)
         roots = [Instance(stat.pid, stat.start_ticks) for pid in _roots(pids, table) if (stat := read_stat(pid))]
         if not roots:
             return self._missing(table, doubts)
@@ -86,10 +64,31 @@ class MatchLocator(Locator):
         self._up = located if len(roots) == 1 else None
         return located
 
-    def _candidates(self, table: ProcessTable, pids: list[int], known: Instance | None) -> "Candidates":
-        from nervous.reflex.sensors.process import candidates
+    def _has_rival(self, table: ProcessTable, known: Instance) -> bool:
+        rivals = _fitting(self.pattern, table, table.young) if table.young else []
+        # A shell that fitted before it had run the daemon gives way as soon as the daemon is there.
+        if rivals and _INLINE_SHELL.match(table.command(known.pid)):
+            return True
+        return any(known.pid not in (pid, *table.lineage(pid)) for pid in rivals)
 
-        return candidates.sort(self.remains(table), self.pattern, pids, known)
+    def _search(self, table: ProcessTable, known: Instance | None) -> tuple[list[int], list[int]]:
+        """The processes that are the daemon's, and those that may be."""
+        self._leftovers = set(filter(table.is_running, self._leftovers))
+        left, doubts = descend(table, self._leftovers), list[int]()
+        pids = [pid for pid in _fitting(self.pattern, table, table.processes) if pid not in left]
+        if any(known is None or known.pid not in (pid, *table.lineage(pid)) for pid in pids):
+            from nervous.reflex.sensors.process import candidates
+
+            found = candidates.sort(self.remains(table), self.pattern, pids, known)
+            # A shell's child has the shell's command line until it execs, which it may have done while we looked.
+            pids, doubts = (
+                [pid for pid in each if self.pattern.search(" ".join(read_words(pid, "cmdline")))]
+                for each in (found.accepted, found.doubtful)
+            )
+            self._leftovers |= found.leftovers
+        if known and known.pid not in pids:
+            pids.append(known.pid)  # it has changed its title, and is the same daemon still
+        return pids, doubts
 
     def _missing(self, table: ProcessTable, doubts: list[int]) -> Located:
         from nervous.reflex.sensors.process import profile

@@ -13,7 +13,7 @@ from nervous.common.host import read_proc, read_stat, started_at
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core.reading import Instance, Presence
 from nervous.reflex.sensors.process.locator import Located, Locator, gone, unsure
-from nervous.reflex.sensors.process.runs import Runs
+from nervous.reflex.sensors.process.stillness import Runs
 from nervous.reflex.sensors.process.table import ProcessTable
 
 # Some file systems keep whole seconds, or pairs of them.
@@ -64,15 +64,17 @@ class PidfileLocator(Locator):
             return gone("it has exited, and its pidfile is empty")
         if not lines or not re.fullmatch(r"[1-9][0-9]{0,8}", lines[0]):
             return unsure(f"the pidfile {self.path} does not hold a pid")
-        pid = int(lines[0])
+        return self._judge(int(lines[0]), file, table)
+
+    def _judge(self, pid: int, file: os.stat_result, table: ProcessTable) -> Located:
         stat = read_stat(pid)
-        instance = stat and Instance(pid, stat.start_ticks)
         if stat is None and _exists(pid):
             return unsure(f"pid {pid} is hidden from this user")
-        if stat is None or instance is None or stat.ended:
+        if stat is None or stat.ended:
             if self.known is not None and self.known.pid != pid and table.is_running(self.known):
                 return unsure(f"its pidfile names pid {pid}, which is gone, but pid {self.known.pid} still runs")
             return gone(f"pid {pid} is gone" if stat is None else f"pid {pid} is a zombie")
+        instance = Instance(pid, stat.start_ticks)
         if instance == self.known:  # whatever the clock has done since
             return Located(Presence.UP, instance)
         if self.known is not None and self.known.pid == pid and file.st_mtime_ns == self._vouched_ns:
