@@ -209,7 +209,7 @@ def test_add_knows_a_container_by_its_cgroup(fleet, engine, monkeypatch):
     monkeypatch.setattr(docker, "read_proc", lambda path, _: cgroup if path == f"{bot.pid}/cgroup" else b"0::/\n")
     monkeypatch.setattr(os, "environ", fleet.environment)
     draft = drafting.draft_entry(LiveProcess.find(bot.pid), ProcessTable.scan(), {}, save_env=False)
-    assert (draft.manager, draft.name, draft.entry) == ("docker", "bot", {"container": "bot"})
+    assert (draft.manager, draft.name, draft.entry) == ("docker", "bot", {"container": "bot", "channels": "auto"})
 
 
 @pytest.mark.parametrize("output", [b"", b"[]", b"[{}]", b"null", b'[{"State": {"Status": "running", "Pid": "x"}}]'])

@@ -9,7 +9,6 @@ from typing import Any
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.host import boot_id, is_running, read_stat
-from nervous.reflex.actions import launch
 from nervous.reflex.actions.gate import Closed, Gate
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.fleet import Fleet
@@ -79,6 +78,8 @@ class Upkeep:
 
     def _bring_back(self, daemon: Daemon) -> bool:
         """False if it is to be tried again. Meanwhile it reads as it is, and so is paged about."""
+        from nervous.reflex.actions import launch  # only after a reboot, to keep `tick` cheap
+
         try:
             with Store.open(self.home) as store:
                 locator = locator_for(self.home, daemon, _last_known(store, daemon.name))
