@@ -13,8 +13,6 @@ from itertools import count
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-import yaml
-
 from nervous.common.home import Home
 from nervous.common.host import read_stat
 from nervous.reflex.actions import relay
@@ -117,7 +115,7 @@ class Caller:
 
 class Rig:
     def __init__(self, root):
-        self.home, self.entries, self._lock = Home(root / "home"), {}, threading.Lock()
+        self.home, self.entries = Home(root / "home"), {}
         self.home.create()
         self.home.fleet.write_text("daemons:\n")
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
@@ -149,18 +147,19 @@ class Rig:
 
     def add(self, url, *, armed=True, environment=None, **entry):
         name = f"bot-{next(_numbers)}"
-        with self._lock:
-            self.entries[name] = {"start": "true", "model": [url], "relay": True, "hedge_after": LONG} | entry
-            draft = self.home.root / ".fleet.yaml"
-            draft.write_text(yaml.safe_dump({"daemons": self.entries}))
-            draft.replace(self.home.fleet)
-            fleet = load_fleet(self.home)
+        fleet = self.write(name, {"start": "true", "model": [url], "relay": True, "hedge_after": LONG} | entry)
         if armed:
             self.order(controls.arm, name, arming.digest(fleet, name), {})
         given = {"OPENAI_BASE_URL": url, **(environment or {})}
         caller = Caller(self, name, relay.point(self.home, fleet.daemons[name], given, self.port))
         self.until_heard(caller, armed)
         return caller
+
+    def write(self, name, entry):
+        self.entries[name], draft = entry, self.home.root / ".fleet.yaml"
+        draft.write_text(json.dumps({"daemons": self.entries}))
+        draft.replace(self.home.fleet)
+        return load_fleet(self.home)
 
     def order(self, give, *arguments, **more):
         with Store.open(self.home) as store:

@@ -156,14 +156,16 @@ def test_the_sdks_stream_helper_takes_a_held_reply(rig, model):
 
 @pytest.mark.parametrize(("encoding", "pack"), [("gzip", gzip.compress), ("br", brotli.compress)])
 def test_a_compressed_stream_is_protected_too(rig, wire, encoding, pack):
+    packed = pack(WHOLE)
+
     def answer(number):
         yield head(Content_Encoding=encoding)
-        yield chunk(pack(WHOLE)) + END if number > 1 else None
+        yield chunk(packed) + END if number > 1 else None
 
     bot = rig.add(wire(answer).url, hedge_after="1.2s")
     held, quick = bot.ask("hello"), bot.ask("hello")
     assert "Content-Encoding" not in held.headers and held.body.replace(b": keep-alive\n\n", b"") == WHOLE
-    assert (quick.headers["Content-Encoding"], quick.body) == (encoding, pack(WHOLE)) or quick.body.endswith(WHOLE)
+    assert quick.body.endswith(packed if "Content-Encoding" in quick.headers else WHOLE)
 
 
 def test_the_budget_is_never_exceeded_and_outlives_the_relay(own_rig, model):
@@ -201,16 +203,16 @@ def halt(store, name):
 
 
 @pytest.mark.parametrize("closing", ["stop", "pause", "disarm", "halt", "edit"])
-def test_when_the_gate_closes_a_held_reply_is_let_go_and_nothing_is_sent_twice(own_rig, model, closing):
-    bot, message = own_rig.add(model.url), Message("held-1", Act.STALL)
+def test_when_the_gate_closes_a_held_reply_is_let_go_and_nothing_is_sent_twice(rig, model, closing, request):
+    bot, message = rig.add(model.url), Message("held-1", Act.STALL)
     response = bot.begin(message).getresponse()
-    fleet = own_rig.home.fleet
+    request.addfinalizer(lambda: rig.home.stop.unlink(missing_ok=True))
     {
-        "stop": own_rig.home.stop.touch,
-        "pause": lambda: own_rig.order(controls.pause, bot.name, controls.UNTIL_RESUMED, "me"),
-        "disarm": lambda: own_rig.order(controls.disarm, bot.name, "why not"),
-        "halt": lambda: own_rig.order(halt, bot.name),
-        "edit": lambda: fleet.write_text(fleet.read_text().replace(LONG, "99s")),
+        "stop": rig.home.stop.touch,
+        "pause": lambda: rig.order(controls.pause, bot.name, controls.UNTIL_RESUMED, "me"),
+        "disarm": lambda: rig.order(controls.disarm, bot.name, "why not"),
+        "halt": lambda: rig.order(halt, bot.name),
+        "edit": lambda: rig.write(bot.name, rig.entries[bot.name] | {"hedge_after": "99s"}),
     }[closing]()
     while FALSE_START[0].encode() not in response.readline():
         pass

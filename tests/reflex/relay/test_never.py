@@ -158,6 +158,23 @@ def test_when_every_attempt_ends_short_the_connection_is_broken(rig, wire, piece
     assert len(provider.requests) == 3 and bot.calls(1)[0].outcome is Outcome.LOST
 
 
+@pytest.mark.parametrize("armed", [True, False])
+def test_a_malformed_chunk_in_the_middle_of_a_stream_breaks_it(rig, wire, armed):
+    go_on = threading.Event()
+
+    def answer(_):
+        yield head() + chunk(token("half"))
+        go_on.wait()
+        yield b"not a chunk\r\n"
+        yield None
+
+    bot = rig.add(wire(answer).url, armed=armed, hedge_after="1h", freeze_after="1h")
+    call = bot.begin("hello")
+    bot.until_in_flight(lambda call: call.replied)
+    go_on.set()
+    assert not receive(call).whole
+
+
 def test_when_every_attempt_ends_in_an_error_event_the_client_gets_only_that(rig, model):
     bot = rig.add(model.url)
     got = bot.ask(Message("bad-1", Act.ERROR, once=False), "anthropic")

@@ -75,6 +75,7 @@ class Attempt:
             self.unreachable = upstream.unreachable(error) or ""
             self._end(State.UNREACHABLE if self.unreachable else State.RESET)
             return
+        self._unwatch = upstream.watch(self.response)
         self.reader = reader_for(self._kind, self.phase, self.response.status, self.response.headers)
         if self.response.status >= 300:
             self.state = State.REFUSED
@@ -129,6 +130,7 @@ class Attempt:
         self.held = bytearray()
         self._share.resize(0)
         if self.response is not None:
+            self._unwatch()
             self.response.release()  # which closes the connection unless its reply has ended
 
     async def read_to_the_end(self) -> None:

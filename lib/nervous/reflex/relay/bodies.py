@@ -11,6 +11,7 @@ REQUEST_LIMIT_BYTES = 32 * MIB
 REPLY_LIMIT_BYTES = 16 * MIB
 TOTAL_LIMIT_BYTES = 256 * MIB
 _MOST_VALUES = 1_000_000  # parsed, a value of three bytes takes sixty
+_decode = json.JSONDecoder(strict=False).decode
 
 
 class Unreadable(ValueError):
@@ -75,4 +76,4 @@ def parse(text: bytes | bytearray) -> Any:
     """Raises ValueError or RecursionError."""
     if len(text) > _MOST_VALUES and sum(map(text.count, (b",", b"[", b"{"))) > _MOST_VALUES:
         raise Unreadable
-    return json.loads(text.decode("utf-8", "replace").removeprefix("\ufeff"))
+    return _decode(text.decode("utf-8", "replace").removeprefix("\ufeff"))

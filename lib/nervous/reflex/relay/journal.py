@@ -5,11 +5,12 @@ import subprocess
 import sys
 import time
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from nervous.common.home import Home
+from nervous.reflex.relay.store_thread import StoreThread
 from nervous.reflex.store import audit, calls
 from nervous.reflex.store.database import STORE_ERRORS, Store
 
@@ -33,7 +34,7 @@ class Journal:
         self.trouble = ""  # why the last write failed
         self.dropped = 0
         self._waiting: deque[calls.Call | _Entry] = deque()
-        self._thread = ThreadPoolExecutor(1, "journal")
+        self._thread = StoreThread(home, partial(Store.open, wait_s=_RETRY_S))
         self._more, self._to_price, self._idle = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._idle.set()
         self._tasks = asyncio.create_task(self._write_for_ever()), asyncio.create_task(self._price_for_ever())
@@ -63,7 +64,7 @@ class Journal:
             await asyncio.sleep(_RETRY_S if self.trouble else _GATHER_S)
             batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), _A_TRANSACTION))]
             try:
-                await asyncio.get_running_loop().run_in_executor(self._thread, self._write, batch)
+                await self._thread.run(partial(self._write, batch))
             except STORE_ERRORS as error:
                 self.trouble = str(error)
                 self._waiting.extendleft(reversed(batch))
@@ -79,7 +80,8 @@ class Journal:
         if not self._home.root.exists():  # opening the store would make the home again
             return
         entries = [each for each in batch if isinstance(each, _Entry)]
-        with Store.open(self._home, wait_s=_RETRY_S) as store, store.transaction(durable=bool(entries)):
+        store = self._thread.store()
+        with store.transaction(durable=bool(entries)):
             calls.add(store, (each for each in batch if isinstance(each, calls.Call)))
             for kind, daemon, data, at in entries:
                 audit.append(store, kind, daemon, data=data, at=at)

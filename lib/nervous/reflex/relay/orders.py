@@ -4,7 +4,6 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from nervous.reflex.config import arming, secrets
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.settings import load_running
+from nervous.reflex.relay.store_thread import StoreThread
 from nervous.reflex.store import controls
 from nervous.reflex.store.database import STORE_ERRORS, Store
 
@@ -34,7 +34,7 @@ class Orders:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._thread = ThreadPoolExecutor(1, "orders")
+        self._thread = StoreThread(home, Store.read)
         self._fleet: Fleet | None = None
         self._files: object = None
         self._covers: dict[tuple[str, str], bool] = {}
@@ -56,16 +56,16 @@ class Orders:
         now = time.monotonic()
         if self._reading is None or (self._reading.done() and now - self._read_at > _FRESH_S):
             self._read_at = now
-            self._reading = asyncio.get_running_loop().run_in_executor(self._thread, self._refresh)
+            self._reading = self._thread.run(self._refresh)
         if not self._reading.done() and (left_s := self._read_at + patience_s - now) > 0:
             await asyncio.wait([self._reading], timeout=left_s)
 
     async def read(self, query: Callable[[Store], T]) -> T | None:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._read, query)
+        return await self._thread.run(lambda: self._read(query))
 
     def _read(self, query: Callable[[Store], T]) -> T | None:
-        with suppress(*STORE_ERRORS, ValueError, TypeError), Store.read(self._home) as store:
-            return query(store)
+        with suppress(*STORE_ERRORS, ValueError, TypeError):
+            return query(self._thread.store())
         return None
 
     def _refresh(self) -> None:

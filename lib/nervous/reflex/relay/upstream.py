@@ -1,11 +1,12 @@
 """The way out: routes, connections, certificates, and which headers cross the relay."""
 
+import asyncio
 import functools
 import ipaddress
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -136,6 +137,24 @@ def _peer(origin: str) -> tuple[str, bool]:
     if is_address(peer.host):
         return str(peer), not ipaddress.ip_address(peer.host).is_global
     return str(peer), "." not in peer.host or peer.host.endswith((".local", ".localhost", ".internal"))
+
+
+def watch(response: aiohttp.ClientResponse) -> Callable[[], object]:
+    """After a malformed chunk, aiohttp closes the connection and leaves the body's reader waiting. This wakes it.
+
+    Call the result when done with the response.
+    """
+
+    def on_close(closed: asyncio.Future[None] | None) -> None:
+        if not (response.content.is_eof() or response.content.exception()):
+            response.content.set_exception(aiohttp.ClientPayloadError())
+
+    protocol = response.connection.protocol if response.connection is not None else None
+    if protocol is None or (closed := protocol.closed) is None:
+        on_close(None)
+        return lambda: None
+    closed.add_done_callback(on_close)
+    return lambda: closed.remove_done_callback(on_close)
 
 
 async def read_some(response: aiohttp.ClientResponse) -> bytes:
