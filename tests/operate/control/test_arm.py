@@ -2,8 +2,12 @@
 
 import json
 
+from click.testing import CliRunner
+
+from nervous.cli.commands import arm
 from nervous.reflex.config import arming
 from nervous.reflex.config.settings import load_fleet
+from nervous.reflex.sensors.sockets import borrow
 from nervous.reflex.store import controls
 from nervous.reflex.store.database import Store
 from tests.support.tools import ROOT
@@ -46,3 +50,12 @@ def test_an_arming_of_release_1_is_quietly_stored_under_today_s_digest(fleet):
         fleet.run("tick")
         assert controls.of(store, "bot").armed_digest == new
     assert fleet.kinds() == ["armed"] and fleet.daemon("bot").mode == "armed"
+
+
+def test_arm_promises_no_cut_that_it_lacks_the_permission_for(fleet, monkeypatch):
+    assert fleet.add("bot", model=[fleet.model.url]).pid
+    fleet.run("tick")
+    monkeypatch.setenv("NERVOUS_HOME", str(fleet.home.root))
+    monkeypatch.setattr(borrow, "obstacle", lambda _: "Yama forbids it")
+    said = CliRunner().invoke(arm.command, ["bot"]).output
+    assert "may make up to 3 restarts in 1h\n" in said and "cannot be cut: Yama forbids it" in said

@@ -1,3 +1,4 @@
+import functools
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from nervous.cli.commands._shared import chosen, complete_name, reflex_home
 from nervous.cli.commands.incident import print_incidents
 from nervous.cli.output import say, warn
 from nervous.common.errors import NervousError
+from nervous.common.host import read_stat
 from nervous.common.text import one_line
 from nervous.common.times import format_duration
 from nervous.operate import readiness
@@ -16,9 +18,11 @@ from nervous.reflex.config import arming
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.policy import Policy, Remedy
+from nervous.reflex.core.reading import Instance
 from nervous.reflex.core.signals.words import unwatched
 from nervous.reflex.paging import page, pagers
 from nervous.reflex.paging.page import Page
+from nervous.reflex.sensors.sockets import borrow
 from nervous.reflex.store import chain, controls
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor import run
@@ -73,19 +77,28 @@ def _facts(fleet: Fleet, record: readiness.ShadowRecord, *, now: bool) -> dict[s
     return {**facts, "reviewed": [each.id for each in record.verdicts], **skipped}
 
 
-def _may_cut(policy: Policy, record: readiness.ShadowRecord) -> bool:
-    return policy.cuts and (policy.relayed or record.memory.reading.may_cut)
+def _why_no_cut(policy: Policy, record: readiness.ShadowRecord) -> str | None:
+    """The relay needs no permission to cut. For a socket, the running process shows whether we have it."""
+    instance = record.memory.reading.instance
+    return _obstacle(instance) if instance and policy.cuts and not policy.relayed else None
+
+
+@functools.cache  # a refused probe is written to the kernel's log
+def _obstacle(instance: Instance) -> str | None:
+    stat = read_stat(instance.pid)
+    return borrow.obstacle(instance.pid) if stat and stat.start_ticks == instance.start_ticks else None
 
 
 def _powers(policy: Policy, record: readiness.ShadowRecord) -> str:
     limits, budgets = policy.thresholds, {}
     if policy.relayed:
         budgets["second attempts"] = limits.hedge_budget
-    if _may_cut(policy, record):
+    if policy.cuts and not _why_no_cut(policy, record):
         budgets["cuts"] = limits.cut_budget
     if policy.remedy is not Remedy.NONE:
         budgets["ended runs" if policy.remedy is Remedy.END else "restarts"] = limits.budget
-    return " and ".join(f"{it.restarts} {what} in {format_duration(it.window_s)}" for what, it in budgets.items())
+    powers = [f"{it.restarts} {what} in {format_duration(it.window_s)}" for what, it in budgets.items()]
+    return " and ".join(filter(None, (", ".join(powers[:-1]), *powers[-1:])))
 
 
 def _show(fleet: Fleet, name: str, record: readiness.ShadowRecord) -> None:
@@ -128,8 +141,8 @@ def _blind_spots(name: str, policy: Policy, record: readiness.ShadowRecord) -> I
             f"No call of {name} has come through the relay. One that goes round it gets no second attempt."
             " See `nervous doctor`."
         )
-    if policy.cuts and not _may_cut(policy, record):
-        yield f"The calls of {name} cannot be cut, for want of permission. `nervous doctor` says what to grant."
+    if why := _why_no_cut(policy, record):
+        yield f"The calls of {name} cannot be cut: {why.rstrip('.')}."
 
 
 def _require_ready(store: Store, fleet: Fleet, names: Sequence[str], *, skip_soak: bool) -> None:
