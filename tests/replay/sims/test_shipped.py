@@ -102,7 +102,8 @@ MUTANTS = dict(_mutants())
 def test_any_one_change_to_the_rulebook_fails_a_sim(mutant):
     rulebook = RULEBOOK._replace(**MUTANTS[mutant])
     mutated = ((usual, read_scenario(document(path), rulebook)) for path, usual in shortest_first())
-    assert any(scenario.rules != usual.rules and first_miss(scenario) for usual, scenario in mutated)
+    differing = ((usual, scenario) for usual, scenario in mutated if scenario.rules != usual.rules)
+    assert any(first_miss(scenario) and not first_miss(usual) for usual, scenario in differing)
 
 
 def test_a_rulebook_of_release_1_passes_the_sims_that_it_is_held_to():
