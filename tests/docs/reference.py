@@ -1,5 +1,8 @@
 """docs/commands.md, from the commands' own help. `make docs` writes it."""
 
+import inspect
+from itertools import groupby
+
 import click
 
 from nervous.cli import root
@@ -16,11 +19,23 @@ def contexts(command=root, name="nervous", parent=None):
         yield from contexts(command.get_command(context, child), child, context)
 
 
+def section(context):
+    """A command's help, less what the page has already: `--help` itself, and a group's list of its commands."""
+    command, formatter = context.command, context.make_formatter()
+    formatter.write(f"{' '.join((context.command_path, *command.collect_usage_pieces(context)))}\n")
+    with formatter.indentation():
+        formatter.write_text(inspect.cleandoc(command.help))
+        records = (each.get_help_record(context) for each in command.params if isinstance(each, click.Option))
+        if options := list(filter(None, records)):
+            formatter.write_paragraph()
+            formatter.write_dl(options)
+    return formatter.getvalue()
+
+
 def page():
     parts = ["# Commands\n\nGenerated from `--help` by `make docs`.\n"]
-    for context in contexts():
-        level = "###" if context.command_path.count(" ") > 1 else "##"
-        parts.append(f"{level} {context.command_path}\n\n```text\n{context.get_help()}\n```\n")
+    for heading, family in groupby(contexts(), lambda context: " ".join(context.command_path.split()[:2])):
+        parts.append(f"## {heading}\n\n```text\n" + "\n".join(map(section, family)) + "```\n")
     return "\n".join(parts)
 
 

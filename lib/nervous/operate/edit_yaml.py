@@ -100,7 +100,7 @@ class _Source:
         self.text = text
         self.lines: list[str] = [line for line in _LINE.findall(text) if line]
         self.ending = found[0] if (found := re.search("\r\n|\r|\n", text)) else "\n"
-        self.root = yaml.compose(text, Loader=_LOADER)
+        self.root: Any = yaml.compose(text, Loader=_LOADER)
 
     def find(self, place: Place) -> tuple[Any, Any]:
         """The nodes of the key and the value at a place. A list's item has no key."""

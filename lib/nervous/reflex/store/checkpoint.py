@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nervous.common.redact import scrub
 from nervous.reflex.core.memory import FleetMemory, Memory
@@ -94,7 +94,7 @@ def _memory_text(name: str, memory: Memory) -> str:
     return encode(codec.dump(memory, reading=known[1]))
 
 
-def load_sensors(store: Store) -> dict[str, object]:
+def load_sensors(store: Store) -> dict[str, Any]:
     return {name: json.loads(saved) for name, saved in store.execute("SELECT * FROM sensors")}
 
 
