@@ -63,7 +63,8 @@ def test_every_entry_in_the_how_to_can_see_its_work(tmp_path):
 @each_page
 def test_examples_use_commands_and_flags_that_exist(page):
     known = {context.command_path: context.command for context in reference.contexts()}
-    for line in re.findall(r"^(?:\$ )?(nervous [^|>;&\n\\]*)", "".join(blocks(page, "(?:sh|console)")), re.MULTILINE):
+    commands = r"^(?:\$ )?(nervous (?:'[^'\n]*'|[^|>;&\n\\])*)"
+    for line in re.findall(commands, "".join(blocks(page, "(?:sh|console)")), re.MULTILINE):
         words = shlex.split(line.partition(" -- ")[0], comments=True)
         path = next(" ".join(words[:n]) for n in (4, 3, 2, 1) if " ".join(words[:n]) in known)
         path += " run" * (path == "nervous sim")

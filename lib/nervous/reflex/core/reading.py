@@ -173,7 +173,7 @@ class Reading(NamedTuple):
     note: str = ""  # how we know that it is gone; with `may_be_prompt`, what the silence may be
     calls: tuple[CallReading, ...] = ()
     may_cut: bool = True  # False where we lack the permission
-    lost_channels: tuple[str, ...] = ()  # those with no connection
+    lost_channels: tuple[str, ...] = ()  # only in release 2's stored readings
     memory_bytes: int | None = None  # of the whole tree; measured only where there is a `memory_limit`
     exit: Exit | None = None  # of the last process, where that is known
     relayed: tuple[RelayedCall, ...] = ()
