@@ -13,7 +13,7 @@ from tests.agents.watched import Kept
 pytestmark = pytest.mark.timeout(1800)
 FREEZE_AFTER_S, PINGS_AFTER_S = 8, 12
 # `run` leaves these off the relay, since they try again by themselves.
-RETRY_THEMSELVES = (real.HeadlessCodex, real.Hermes, real.OpenClaw)
+RETRY_THEMSELVES = (real.HeadlessClaude, real.HeadlessCodex, real.Hermes, real.OpenClaw)
 
 
 class OpenClaw(real.OpenClaw):

@@ -82,8 +82,7 @@ def command(
                 f"fleet.yaml already has a daemon `{name}`. Choose another --name, run `nervous start {name}`, or add"
                 " --replace to give it this command."
             )
-        if not no_relay:
-            running.add_relay(home, draft, words)
+        running.choose_path(home, draft, words, may_relay=not no_relay)
         daemon, pid = running.run(home, store, draft, person.name(), finds_model=not keys["model"])
     run.wake(home)
     tell = (lambda text: click.echo(text, err=True)) if as_json else say

@@ -26,9 +26,10 @@ from nervous.reflex.core.policy import Rerun
 from nervous.reflex.core.reading import Presence
 from nervous.reflex.core.signals.words import exited
 from nervous.reflex.keeper import records
-from nervous.reflex.sensors.calls.discover import find
+from nervous.reflex.sensors.calls.discover import agent_for, find
 from nervous.reflex.sensors.process.product import product_of
 from nervous.reflex.sensors.process.table import ProcessTable
+from nervous.reflex.sensors.work.transcripts.discover import pattern_in
 from nervous.reflex.store import audit, controls, order_locks
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.order_locks import Order
@@ -57,10 +58,17 @@ def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str,
     return draft
 
 
-def add_relay(home: Home, draft: Draft, words: Sequence[str]) -> None:
-    """Not for a product that recovers from a cut by itself: at another address, each of those behaves differently."""
-    product = product_of(words)
-    if "model" in draft.keys and not (product and product.recovers):
+def choose_path(home: Home, draft: Draft, words: Sequence[str], *, may_relay: bool) -> None:
+    """Relay its calls, unless it recovers from a cut by itself: at another address, each of those behaves differently.
+
+    Such an agent waits in an event loop, so only its transcript shows that a silent connection is a call.
+    """
+    agent = agent_for(draft.variables, Path.cwd(), words)
+    product = product_of(agent.words)
+    if product and product.recovers:
+        if "transcript" in product.keys and {"inbox", "pending_command", "transcript"}.isdisjoint(draft.keys):
+            draft.keys["transcript"] = pattern_in(product.name, agent.environment, str(agent.folder))
+    elif may_relay and "model" in draft.keys:
         daemon = fleet_file.with_entry(home, fleet_file.read(home), draft)[1].daemons[draft.name]
         if relay.can_relay(daemon, draft.variables):
             draft.keys["relay"] = True

@@ -306,6 +306,14 @@ def test_an_agent_s_file_is_the_one_for_its_folder(rig):
     assert turn_and_path(rig.read(4)) == ("awaiting_model", str(ours))
 
 
+def test_a_shell_loop_between_its_runs_takes_no_codex_session_from_another_folder(rig):
+    rig.pids = [rig.spawn("bash")]
+    rig.write("theirs", 1, {"type": "session_meta", "payload": {"id": "1", "cwd": "/elsewhere"}}, STARTED)
+    assert turn_and_path(rig.read(2)) == ("done", None)
+    ours = rig.write("ours", 3, {"type": "session_meta", "payload": {"id": "2", "cwd": str(rig.root)}}, STARTED)
+    assert turn_and_path(rig.read(4)) == ("awaiting_model", str(ours))
+
+
 def test_claude_code_names_its_own_file(rig):
     rig.write("theirs", 2, user())
     rig.session("theirs", rig.spawn())

@@ -53,8 +53,13 @@ def find(pid: int) -> Found:
 
 def find_for(environment: Mapping[str, str], folder: Path, command: Sequence[str] = ()) -> Found:
     """For a command that is about to be started."""
+    return _found(agent_for(environment, folder, command))
+
+
+def agent_for(environment: Mapping[str, str], folder: Path, command: Sequence[str]) -> Launch:
+    """The known product that a command wraps, or else the command itself."""
     launch = Launch(command or [""], environment, folder)
-    return _found(_agent_in(launch) or launch)
+    return _agent_in(launch) or launch
 
 
 def _agent_in(launch: Launch) -> Launch | None:

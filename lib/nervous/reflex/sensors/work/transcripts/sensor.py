@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from nervous.common.host import cwd_of
 from nervous.common.text import one_line
 from nervous.reflex.core.reading import OpenTurn, Result, Tool, Turn, Work
+from nervous.reflex.sensors.process.product import only_launches
 from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.sensors.work.transcripts import processes, results
 from nervous.reflex.sensors.work.transcripts.choice import (
@@ -318,7 +319,11 @@ def _likely(cursors: dict[str, Cursor], pids: Collection[int]) -> dict[str, Curs
     cwds = {cwd_of(pid) for pid in pids} - {None}
     here = {path: cursor for path, cursor in main.items() if not cursor.head.cwd or cursor.head.cwd in cwds}
     # A program of the operator's own may record any folder, but these agents record the one that they run in.
-    return here if here or (cwds and any(map(processes.agent_of, pids))) else main
+    if here or (cwds and any(map(processes.agent_of, pids))):
+        return here
+    # All of a user's Codex sessions share one folder, and between its runs a shell loop has none of its own.
+    is_between_runs = all(only_launches(processes.proc_fields(pid, "cmdline") or [""]) for pid in list(pids)[:1])
+    return {path: cursor for path, cursor in main.items() if not (is_between_runs and cursor.head.format == codex.NAME)}
 
 
 def _failed(why: str, path: str | None = None) -> TranscriptReading:
