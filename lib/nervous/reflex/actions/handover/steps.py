@@ -116,7 +116,7 @@ class Handover:
         """Once the old process has gone, or the call is cut, send the unfinished tasks again. True if any was."""
         held, self._had_tasks = self.held, bool(self.held.tasks)
         unreturned = [task for task in held.tasks if held.killed or not task.redelivered]
-        tasks = [task for task in held.tasks if self._is_hung(task)] if after_cut else unreturned
+        tasks = [task for task in held.tasks if task.hung] if after_cut else unreturned
         if held.worker is None or not tasks:
             return False
         allowed = [task for task in tasks if task.id not in held.reruns and self._may_rerun(task)]
@@ -124,9 +124,9 @@ class Handover:
         reruns = (*held.reruns, *(task.id for task in allowed if after_cut or not task.redelivered))[-_RERUNS_KEPT:]
         self._save(self._path, codec.dumps(Held(held.token, lost=f"{_named(tasks)} may not run again", reruns=reruns)))
         try:
-            sent, ids = workers.send_again(held.worker, self._variables(), tasks, allowed, after_cut=after_cut)
-            named = _named([task for task in tasks if task.id in ids])
-            lost = named and f"{named} was interrupted, and was not sent again"
+            sent, *left = workers.send_again(held.worker, self._variables(), tasks, allowed, after_cut=after_cut)
+            ends = ("was interrupted, and was not sent again", "may have failed, and was not sent again")
+            lost = "; ".join(f"{_named(some)} {end}" for some, end in zip(left, ends, strict=True) if some)
         except NervousError as error:
             sent, lost = [], f"{_named(tasks)} could not be sent again: {self._shown(error)}"
         self.held = Held(held.token, lost="; ".join(filter(None, [held.lost, lost])), reruns=reruns)
@@ -142,7 +142,7 @@ class Handover:
             self._save(self._env_path, env_file_text(kept_variables(environment_of(main.pid))))
             self._record_tasks(main, product, [member.pid for member in members])
             report = cut()
-            if report.outcome not in CUT_OUTCOMES or not any(map(self._is_hung, self.held.tasks)):
+            if report.outcome not in CUT_OUTCOMES or not any(task.hung for task in self.held.tasks):
                 return report
             was_sent = self.requeue(after_cut=True)
             if was_sent and not self.held.lost:
@@ -179,7 +179,10 @@ class Handover:
     def _record_tasks(self, main: Instance, product: Product, pids: Sequence[int]) -> None:
         try:
             worker = workers.worker_of(main.pid, product.name)
-            self.held = self.held._replace(worker=worker, tasks=workers.running_tasks(worker, self._variables(), pids))
+            limits, tasks = self.daemon.policy.thresholds, workers.running_tasks(worker, self._variables(), pids)
+            deadline_s = min(limits.freeze_after_s, limits.pings_deadline_s)
+            tasks = tuple(task._replace(hung=task.age_s >= deadline_s) for task in tasks)
+            self.held = self.held._replace(worker=worker, tasks=tasks)
         except NervousError as error:
             lost = f"any task that the {product.title} worker was running may be lost: {self._shown(error)}"
             self.held = self.held._replace(lost=lost)
@@ -187,19 +190,15 @@ class Handover:
     def _plan_shutdown(self, main: Instance, product: Product) -> None:
         if product is not CELERY:
             return
-        if self.daemon.policy.remedy is Remedy.MANAGER and not any(map(self._is_hung, self.held.tasks)):
+        if self.daemon.policy.remedy is Remedy.MANAGER and not any(task.hung for task in self.held.tasks):
             self.held = self.held._replace(tasks=())  # its manager lets healthy tasks finish
         elif self.held.tasks or self.held.lost:
             self.held = self.held._replace(cold_shutdown=main)
 
-    def _is_hung(self, task: workers.Task) -> bool:
-        limits = self.daemon.policy.thresholds
-        return task.age_s >= min(limits.freeze_after_s, limits.pings_deadline_s)
-
     def _may_rerun(self, task: workers.Task) -> bool:
         """RQ records whether a job finished. Celery need not, and a healthy task may have, just before the kill."""
         is_rq = self.held.worker is not None and self.held.worker.product == RQ.name
-        return self.daemon.resume and (is_rq or self._is_hung(task)) and not is_stopped(self.home.stop)
+        return self.daemon.resume and (is_rq or task.hung) and not is_stopped(self.home.stop)
 
     def _record_session(self, transcript: str, root: Instance | None, pids: Sequence[int]) -> None:
         interrupted = session.interrupted(transcript, root, pids, secrets_in(self._variables()))

@@ -28,9 +28,16 @@ class Task(NamedTuple):
     age_s: float = 0.0
     redelivered: bool = False  # its broker sends it again if the worker shuts down without finishing it
     message: str = ""  # what the script needs to send it again
+    hung: bool = False  # it is older than the daemon's deadline
 
     def __str__(self) -> str:
         return f"{self.name}[{self.id}]"
+
+
+class Fates(NamedTuple):
+    sent: list[Task]
+    lost: list[Task]
+    not_known: list[Task]  # they have ended, and nothing says how
 
 
 class Worker(NamedTuple):
@@ -65,11 +72,11 @@ def running_tasks(worker: Worker, variables: dict[str, str], pids: Sequence[int]
 
 def send_again(
     worker: Worker, variables: dict[str, str], tasks: Sequence[Task], allowed: Sequence[Task], *, after_cut: bool
-) -> tuple[list[str], list[str]]:
-    """Send those of `allowed` that did not finish. Returns the ids of the tasks that were sent, and of the lost."""
+) -> Fates:
+    """Send those of `allowed` that did not finish."""
     request = {"tasks": [task._asdict() | {"send": task in allowed} for task in tasks], "after_cut": after_cut}
-    sent, lost = _ask(worker, variables, request)
-    return sent, lost
+    answer = _ask(worker, variables, request)
+    return Fates(*([task for task in tasks if task.id in answer[fate]] for fate in Fates._fields))
 
 
 def _ask(worker: Worker, variables: dict[str, str], request: dict[str, Any]) -> Any:

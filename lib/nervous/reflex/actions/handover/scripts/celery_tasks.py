@@ -48,8 +48,8 @@ def restore(app: Any, task: dict[str, Any]) -> None:
                 qos.restore_by_tag(tag)
 
 
-def send_again(app: Any, node: str, tasks: list[dict[str, Any]], after_cut: bool) -> tuple[list[str], list[str]]:
-    again, lost = [], []
+def send_again(app: Any, node: str, tasks: list[dict[str, Any]], after_cut: bool) -> dict[str, list[str]]:
+    fates: dict[str, list[str]] = {"sent": [], "lost": [], "not_known": []}
     survivors = {task["id"] for task in running(app, node)} if after_cut else set()
     for task in tasks:
         if task["redelivered"] and not after_cut:
@@ -60,15 +60,18 @@ def send_again(app: Any, node: str, tasks: list[dict[str, Any]], after_cut: bool
         if task["id"] in survivors or state == "SUCCESS" or (after_cut and state == "RETRY"):
             continue
         # After a cut it may have handled the error, and only a result backend can say that it did not.
-        if not task["send"] or (after_cut and state != "FAILURE"):
-            lost.append(task["id"])
+        if after_cut and state != "FAILURE":
+            fates["not_known"].append(task["id"])
+            continue
+        if not task["send"]:
+            fates["lost" if task["hung"] else "not_known"].append(task["id"])  # a healthy one may have just finished
             continue
         sent = kombu_json.loads(task["message"])
         exchange, key, priority = map(sent["delivery_info"].get, ("exchange", "routing_key", "priority"))
         route = {"exchange": exchange, "routing_key": key} if exchange else {"queue": key}
         app.send_task(task["name"], sent["args"], sent["kwargs"], task_id=task["id"], priority=priority, **route)
-        again.append(task["id"])
-    return again, lost
+        fates["sent"].append(task["id"])
+    return fates
 
 
 # In place of Celery's own `worker` command, so that Celery itself reads the options before it, and loads the app.

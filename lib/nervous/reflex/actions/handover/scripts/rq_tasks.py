@@ -32,7 +32,7 @@ def jobs_of(worker: Any) -> list[str]:
     return list(filter(None, [worker.get_current_job_id()]))
 
 
-def send_again(tasks: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+def send_again(tasks: list[dict[str, Any]]) -> dict[str, list[str]]:
     sent, lost = [], []
     for task in tasks:
         job = fetch(task["id"])
@@ -52,7 +52,7 @@ def send_again(tasks: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
             getattr(registry, "remove_executions", registry.remove)(job)
             queue = config.queue_class(job.origin, connection=config.connection, serializer=serializer)
             queue.enqueue_job(job, at_front=True)
-    return sent, lost
+    return {"sent": sent, "lost": lost, "not_known": []}
 
 
 def fetch(job_id: str) -> Any:
