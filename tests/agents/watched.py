@@ -46,7 +46,9 @@ class Watched:
         """Those that name it, but for the test page of `arm`."""
         pages = (page for page in self.fleet.pages() if page["topic"] != "test")
         named = (page for page in pages if self.name in (page["daemon"], *page.get("daemons", ())))
-        return [page for page in named if incident in (None, page["incident"])]
+        return [
+            page for page in named if incident in (None, page["incident"]) or f"(incident {incident})" in page["body"]
+        ]
 
     def claim(self, message, incident):
         """What nervous has said of a message whose call it cut, once that incident has ended."""

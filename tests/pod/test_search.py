@@ -149,6 +149,8 @@ def test_a_turn_is_found_by_the_question_that_it_answers(pod):
 
 
 def test_recall_on_locomo(pod):
-    data = json.loads(shared("locomo/conv-49.json").read_text())
-    found = recalls(lambda tool, **arguments: pod.service.call(tool, arguments), "p", data["turns"], data["questions"])
+    found = []
+    for name in ("conv-26", "conv-42", "conv-49"):
+        data = json.loads(shared(f"locomo/{name}.json").read_text())
+        found += recalls(lambda tool, **given: pod.service.call(tool, given), name, data["turns"], data["questions"])
     assert mean(found) >= TARGET

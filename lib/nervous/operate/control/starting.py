@@ -76,7 +76,8 @@ def adopt(home: Home, store: Store, daemon: Daemon, by: str) -> str:
     with launch.launch_lock(home, name):
         kept = {path: path.read_bytes() for path in _program_files(home, name) if path.exists()}
         forget_program(home, name)
-        located = sensor_of(home, daemon, {}).locator.locate(ProcessTable.scan())
+        # Without `start`, which names the old program.
+        located = sensor_of(home, daemon._replace(start=None), {}).locator.locate(ProcessTable.scan())
         if located.instance is None:
             for path, content in kept.items():
                 write_atomically(path, content)

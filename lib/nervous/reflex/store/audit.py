@@ -75,7 +75,7 @@ def append(
         if body is not None:
             store.execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", (head.seq, body))
         if incident:
-            incidents.note(store, incident, daemon or "", kind, data, head.seq, at)
+            incidents.note(store, incident, row[2] or "", kind, data, head.seq, at)
         store.after_commit["head"] = lambda: _advance_head(store.home, head)
     return head.seq
 

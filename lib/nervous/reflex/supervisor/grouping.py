@@ -70,7 +70,7 @@ class PageGroups:
         self._sent += [(clock_s, topic, daemon) for daemon in list(latest)[:FEWEST_IN_A_GROUP]]
         if len(latest) < FEWEST_IN_A_GROUP:
             return pages
-        lines = [one_line(f"{page.title}. {page.text}", 200) for page in list(latest.values())[:_MOST_LISTED]]
+        lines = list(map(_line, list(latest.values())[:_MOST_LISTED]))
         if len(latest) > _MOST_LISTED:
             lines.append(f"And {len(latest) - _MOST_LISTED} more.")
         title = _TITLES[topic].format(count=len(latest))
@@ -88,3 +88,7 @@ class PageGroups:
                 resolves=first.resolves,
             )
         ]
+
+
+def _line(page: Page) -> str:
+    return one_line(f"{page.title}{f' (incident {page.incident})' if page.incident else ''}. {page.text}", 200)
