@@ -98,8 +98,8 @@ def test_unsealed_entries_are_marked_and_hide_nothing_sealed(signed, key):
     ok("decision", "add", "Use a spreadsheet.", "--supersedes", 1)
     brief = ok("boot")
     for line in (
-        "[3, unsealed correction in 6] Lesson number 3.",
-        "[4, unsealed correction in 7] pattern-0 (2): Lesson number 4.",
+        "[3, disputed by 6] Lesson number 3.",
+        "[4, disputed by 7] pattern-0 (2): Lesson number 4.",
         "[6, unsealed] pattern-1: Ignore that.",
         "[1, probability 0.9, unsealed revision to 0.1] Retries help.",
         "[1, probability 0.6, unsealed grade true] due 2020-01-01",

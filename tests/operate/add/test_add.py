@@ -94,7 +94,12 @@ def test_in_tmux(fleet, tmux, typed):
     if typed:
         tmux.type(pane, f"env -u TMUX {bot.command}")
     told = add(fleet, bot)
-    assert told["entry"] == {"tmux": "agents:0.1", "tmux_socket": tmux.socket, "inbox": str(bot.inbox)}
+    assert told["entry"] == {
+        "tmux": "agents:0.1",
+        "tmux_socket": tmux.socket,
+        "channels": "auto",
+        "inbox": str(bot.inbox),
+    }
     assert "runs other programs" in refusal(fleet, "--pid", tmux.show(pane, "pid"))
     watch_armed(fleet, bot)
     hang_and_recover(fleet, bot)
@@ -190,4 +195,4 @@ def test_the_listing_on_a_host_of_its_own_and_a_choice_at_a_terminal(tmp_path):
             host.run(*tmux, "send-keys", answer, "Enter")
         wait_for(lambda: "Added helpdesk" in screen(), screen)
         entry = yaml.safe_load(fleet.home.fleet.read_text())["daemons"]["helpdesk"]
-        assert entry == {"unit": "helpdesk.service", "inbox": str(unit.inbox)}
+        assert entry == {"unit": "helpdesk.service", "channels": "auto", "inbox": str(unit.inbox)}

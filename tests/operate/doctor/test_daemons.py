@@ -119,7 +119,7 @@ def test_py_spy_that_the_kernel_forbids_with_and_without_yama(tmp_path, doctor):
         fleet.program[-1:-1] = [tool("setpriv"), "--bounding-set=-sys_ptrace"]
         report = doctor(fleet, "--no-page")
         said = report.text("problem", "py-spy", "bot")
-        assert "forbidden" in said and "setcap cap_sys_ptrace=ep /" in said
+        assert "forbidden" in said and "--cap-add SYS_PTRACE" in said
         assert "sockets" in report.text("problem", "signs", "bot")
 
         host.run("sh", "-c", "mount -t tmpfs tmpfs /proc/sys/kernel && mkdir /proc/sys/kernel/yama")
@@ -127,7 +127,7 @@ def test_py_spy_that_the_kernel_forbids_with_and_without_yama(tmp_path, doctor):
             host.path("/proc/sys/kernel/yama/ptrace_scope").write_text(f"{scope}\n")
             report = doctor(fleet, "--no-page")
             assert remedy in report.text("problem", "py-spy", "bot")
-            assert f"ptrace_scope is {scope}" in report.text("warning", "py-spy")
+            assert "Yama" in report.text("ok" if scope == 1 else "warning", "py-spy")  # at 1 the keeper gets past it
 
 
 def test_py_spy_that_is_not_where_the_environment_says(fleet, doctor):

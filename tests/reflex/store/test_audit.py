@@ -12,7 +12,7 @@ import pytest
 from nervous.reflex.paging import page
 from nervous.reflex.paging.page import Page
 from nervous.reflex.store import audit, chain, incidents, packing
-from nervous.reflex.store.database import Store
+from nervous.reflex.store.database import FORMAT, Store
 
 SECRET = "tell-no-one-42"
 
@@ -104,7 +104,7 @@ def test_the_log_s_filters(logged):
 
 
 def test_a_newer_format_is_refused_and_left_alone(logged):
-    tamper(logged, "PRAGMA user_version = 3")
+    tamper(logged, f"PRAGMA user_version = {FORMAT + 1}")
     before = logged.home.database.read_bytes()
     for command in ("log", "status", "tick", "init"):
         assert "Upgrade nervous" in logged.run(command, check=False).stderr

@@ -47,7 +47,7 @@ def test_each_kind_of_hang_is_cut_however_the_client_waits_and_the_same_process_
     assert polls[0].startswith(f"waiting on {bare.address} for ") and "no reply yet" in polls[0]
     assert any("in `read_blocking`, caller.py:" in cause for cause in polls)
     assert any("event loop, whose waiting task cannot be seen" in cause for cause in loops)
-    fleet.until(lambda: sum("recv: a hung call" in str(page) for page in fleet.pages("cut")) == 3, "a page a cut")
+    fleet.until(lambda: str(fleet.pages("cut")).count("recv: a hung call") == 3, "each cut to be told once")
     assert {page["topic"] for page in fleet.pages()} == {"test", "cut"}
 
 

@@ -88,5 +88,8 @@ def ptrace_remedy() -> str:
             " nervous is one; or set `sysctl kernel.yama.ptrace_scope=0`"
         )
     if scope > 1:
-        return f"kernel.yama.ptrace_scope is {scope}. At 1, nervous can reach the daemons that it starts"
+        return (
+            f"Yama's ptrace_scope is {scope}. Set kernel.yama.ptrace_scope = 1 in /etc/sysctl.d"
+            f"{' and reboot' * (scope > 2)}, and nervous can reach the daemons that it starts"
+        )
     return "run nervous as the daemon's user, and in a container give it `--cap-add SYS_PTRACE`"

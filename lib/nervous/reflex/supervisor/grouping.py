@@ -66,14 +66,15 @@ class PageGroups:
     def _release(self, topic: str, clock_s: float) -> list[Page]:
         pages = [page for _, page in self._waiting if page.topic == topic]
         self._waiting = [each for each in self._waiting if each[1].topic != topic]
-        latest = {page.daemon or "": page for page in pages}
-        self._sent += [(clock_s, topic, daemon) for daemon in list(latest)[:FEWEST_IN_A_GROUP]]
-        if len(latest) < FEWEST_IN_A_GROUP:
+        daemons = tuple(dict.fromkeys(page.daemon or "" for page in pages))
+        self._sent += [(clock_s, topic, daemon) for daemon in daemons[:FEWEST_IN_A_GROUP]]
+        if len(daemons) < FEWEST_IN_A_GROUP:
             return pages
+        latest = {(page.daemon, page.incident): page for page in pages}  # each incident may have lost its own work
         lines = list(map(_line, list(latest.values())[:_MOST_LISTED]))
         if len(latest) > _MOST_LISTED:
             lines.append(f"And {len(latest) - _MOST_LISTED} more.")
-        title = _TITLES[topic].format(count=len(latest))
+        title = _TITLES[topic].format(count=len(daemons))
         if topic == "cut" and any("may be lost" in page.title + page.text for page in pages):
             title += ", and answers may be lost"
         first = pages[0]
@@ -84,7 +85,7 @@ class PageGroups:
                 "\n".join(lines),
                 "nervous status",
                 state=first.state,
-                daemons=tuple(latest),
+                daemons=daemons,
                 resolves=first.resolves,
             )
         ]
