@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex in tmux, watched by their transcripts alone, as an entry of release 1 is.
+"""The real Claude Code and Codex in tmux, watched by their transcripts alone.
 
 test_calls.py has them with `model`, and test_work_comes_back.py with `resume`.
 """
@@ -33,10 +33,10 @@ def outlast_the_deadline(fleet, *turns):
 
 
 def restarted_once(fleet, agent, first):
-    fleet.until_logged("agent", "verified")
+    assert fleet.until_logged("agent", "work_lost")["work"] == "lost"
     page = fleet.until_paged("frozen", len(fleet.log("agent", "held")) + 1)
     assert f"socket to 127.0.0.1:{PORT}" in page["cause"]
-    assert "turn that was under way is lost" in page["body"]
+    assert "turn that was under way is lost" in fleet.until_paged("work_lost")["body"]
     (kill,) = fleet.log("agent", "kill")
     assert first.pid in kill["pids"]
     assert not fleet.sandbox.running(kill["pids"])
@@ -86,7 +86,9 @@ def test_an_error_pages_a_back_off_is_spared_and_a_stream_of_pings_is_restarted(
     first = watch_armed(fleet, freeze_after_s)
 
     agent.ask("denied")
-    assert "The stand-in declines." in fleet.until_paged("api_error")["body"]
+    assert "The stand-in declines" in str(fleet.until_paged("api_error"))
+    agent.ask("ok")
+    assert fleet.until_paged("resolved")["resolves"] == "api_error"
 
     agent.ask(refusal)
     assert "retr" in fleet.until_paged("frozen")["body"].partition("It was not restarted: ")[2]
@@ -109,7 +111,7 @@ def test_a_headless_run_that_hangs_is_ended_and_not_started_again(sandbox, fleet
     fleet.arm_and_watch("agent")
     sandbox.start("env", *agent.assignments(), agent.program, *agent.headless, "please act:hang", log="run.out")
 
-    fleet.until_logged("agent", "verified")
+    fleet.until_logged("agent", "work_lost")
     assert fleet.log("agent", "snapshot")[-1]["snapshot"]["readings"]["turn"] == "awaiting_model"
     assert not sandbox.running(fleet.log("agent", "kill")[0]["pids"])
     assert fleet.until_state("agent", "IDLE").memory.reading.instance is None

@@ -90,8 +90,9 @@ def add_and_watch(fleet, agent, **keys):
 
 
 def outcome(fleet, number):
-    fleet.until(lambda: len(fleet.log("agent", "verified", "work_lost")) >= number, "the restart to be judged")
-    return fleet.log("agent", "verified", "work_lost")[number - 1]["kind"]
+    kinds = ("verified", "unverified", "work_lost")
+    fleet.until(lambda: len(fleet.log("agent", *kinds)) >= number, "the cut or the restart to be judged")
+    return fleet.log("agent", *kinds)[number - 1]["kind"]
 
 
 def paged(fleet, text):
@@ -151,9 +152,10 @@ def test_a_task_that_fails_because_its_stream_is_cut_runs_again_or_is_reported(w
     message = agent.ask(Act.STALL)
     if kind is Celery:  # with no result backend, nothing says whether the task handled the error
         assert outcome(fleet, 1) == "work_lost"
-        paged(fleet, "may be lost")
+        assert fleet.log("agent", "work_lost")[0]["work"] == "not_known"
+        paged(fleet, "may have failed")
     else:
-        assert outcome(fleet, 1) == "verified"
+        assert outcome(fleet, 1) == "unverified" and fleet.log("agent", "unverified")[0]["reaction"] == "handed_back"
         agent.wait_answered(message)
     assert fleet.log("agent", "cut") and not fleet.log("agent", "kill")
 
@@ -162,7 +164,8 @@ def test_a_hung_run_of_claude_is_ended_and_its_loop_runs_the_next(world, fleet):
     agent = ClaudeInALoop(world).start().wait_ready()
     agent.ask(Act.SILENT)
     watch_without_cutting(fleet, agent)
-    assert outcome(fleet, 1) == "verified"
+    assert outcome(fleet, 1) == "work_lost"
+    paged(fleet, "turn that was under way is lost")
     agent.wait_answered(agent.ask())
     assert len(fleet.log("agent", "kill")) == 1
 

@@ -81,7 +81,7 @@ def test_with_no_gate_the_supervisor_has_it_drafted_and_another_hang_gets_its_ow
     hang_until_restarted(fleet, bot)
     index = layout.hot_index_path(fleet.home)
     fleet.until(lambda: index.exists() and "[1, draft] silent-connection" in index.read_text(), "the hot index")
-    assert "[incident 1, FROZEN, restarted, lesson 1]" in fleet.run("boot").stdout
+    assert "[incident 1, FROZEN, restarted, its work: not known, lesson 1]" in fleet.run("boot").stdout
 
     fleet.run("lesson", "reject", 1, "--why", "Known.")
     os.kill(bot.pid, signal.SIGSTOP)
@@ -97,13 +97,13 @@ def test_a_hang_cured_by_a_cut_is_drafted_with_a_sim_and_listed_in_the_brief(fle
     fleet.arm(bot)
     fleet.watch()
     bot.hang()
-    assert fleet.until_logged("bot", "verified")["remedy"] == "cut"
+    assert fleet.until_logged("bot", "unverified")["remedy"] == "cut"
     fleet.until(lambda: lessons(fleet), "the draft")
     [draft] = lessons(fleet)
     assert (draft["draft"], draft["incident"], draft["pattern"]) == (True, "1", "silent-connection")
     fleet.run("sim", "run", fleet.home.root / draft["sim"])
     brief = fleet.run("boot", "--daemon", "bot").stdout
-    assert "cured by cutting its model call, lesson 1]" in section(brief, "Recent incidents")
+    assert "call cut, its work: not known, lesson 1]" in section(brief, "Recent incidents")
     assert "You were restarted" not in brief
 
 

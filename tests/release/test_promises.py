@@ -14,7 +14,7 @@ from nervous.reflex.core.replay import replay
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.history import History
 from tests.release import record
-from tests.support.tools import holds
+from tests.support.tools import ROOT, holds
 
 RELEASES = sorted(record.FIXTURES.glob("release-*/reflex"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.parent.name)
@@ -67,6 +67,9 @@ def test_its_commands_flags_and_keys_are_all_there(release):
     assert [each for each in newly_required if each.rpartition(" ")[0] in promised["commands"]] == []
 
 
-def test_every_json_field_is_still_given(fleet):
-    fields = record.play(fleet)
-    assert [lost(fields, read(release, "interface")["fields"]) for release in RELEASES] == [{}] * len(RELEASES)
+def test_every_json_field_is_still_given_or_has_its_upgrade_step(fleet):
+    fields, changelog = record.play(fleet), (ROOT / "CHANGELOG.md").read_text()
+    for release in RELEASES:
+        for command, gone in lost(fields, read(release, "interface")["fields"]).items():
+            steps = (f"`{field.rpartition('[].')[2]}` from `{command}`" for field in gone)
+            assert [step for step in steps if step not in changelog] == []

@@ -11,12 +11,10 @@ from nervous.reflex.core import calls, describe, next_steps
 from nervous.reflex.core.cycle import Action, Kind
 from nervous.reflex.core.memory import FleetMemory, Hold, Memory, Reaction
 from nervous.reflex.core.policy import Mode, Remedy, Rules, State
-from nervous.reflex.core.reading import Turn
 from nervous.reflex.paging.page import Page
 from nervous.reflex.store import account, attention, incidents
 from nervous.reflex.store.account import Fate, sentence
 from nervous.reflex.store.database import STORE_ERRORS, Store
-from nervous.reflex.supervisor.workers import accounts_for_work
 
 _MODES = {Hold.SHADOW: Mode.SHADOW, Hold.HALTED: Mode.HALTED}
 
@@ -158,10 +156,7 @@ class PageWriter:
         if memory.case.attempt and memory.case.attempt.ends_calls:
             unless = ", unless `resume` hands it back" if daemon and daemon.resume else ""
             return [sentence(account.FINDINGS[Reaction.KILLED].words + unless)]
-        told_later = daemon is not None and accounts_for_work(daemon)
-        return (
-            [] if memory.reading.turn in (None, Turn.DONE) or told_later else ["The turn that was under way is lost."]
-        )
+        return []
 
     def _cut(self, action: Action) -> Page:
         name, found, count = action.daemon, self.findings(action), max(1, len(action.calls))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from nervous.common import threads
 from nervous.common.home import Home
-from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.core import calls, describe
 from nervous.reflex.core.calls import Call
 from nervous.reflex.core.memory import Ending, FleetMemory, Memory, Phase
@@ -25,11 +24,6 @@ from nervous.reflex.store.journal import Restart
 class Finished(NamedTuple):
     report: Report
     snapshot: Mapping[str, Any] | None = None  # even one that could not be stored can go in a page
-
-
-def accounts_for_work(daemon: Daemon) -> bool:
-    """Whether its restart resumes an open turn or logs it as lost. An entry of release 1 goes on logging `verified`."""
-    return bool(daemon.resume or daemon.policy.watches_calls)
 
 
 class Workers:
@@ -97,7 +91,7 @@ class Workers:
             sensor.subject().locator,
             others,
             last_look=look or (lambda: None),
-            transcript=sensor.transcript_path if accounts_for_work(sensor.daemon) else None,
+            transcript=sensor.transcript_path,
         )
 
         def work() -> Finished:

@@ -77,10 +77,11 @@ def test_an_unanswered_turn_is_restarted_once_and_reported_lost(night, fleet, la
     night.begin(bot := night.add("bot", layout))
     first, secret = bot.pid, "sk-live-0123456789abcdef"
     bot.send(f"hang with the key {secret} please")
-    night.until(lambda: fleet.log("bot", "verified") and fleet.pages("frozen"), "a verified restart")
+    night.until(lambda: fleet.pages("frozen") and fleet.pages("work_lost"), "the restart and its loss")
 
     assert not alive(first)
-    assert "turn that was under way is lost" in fleet.pages("frozen")[0]["body"]
+    assert "turn that was under way is lost" in fleet.pages("work_lost")[0]["body"]
+    assert fleet.log("bot", "work_lost")[0]["work"] == "lost" and not fleet.log("bot", "verified")
     snapshot = fleet.log("bot", "snapshot")[0]["snapshot"]
     assert snapshot["transcript_tail"][-1].endswith("prompt: hang with the key [redacted] please")
     assert fleet.model.address in snapshot["cause"]
@@ -130,7 +131,7 @@ def test_yesterday_s_transcript_is_left_and_a_new_one_followed(night, fleet):
 
     bot.send("clear")
     bot.send("hang in the new file")
-    night.until(lambda: fleet.log("bot", "verified"), "a verified restart")
+    night.until(lambda: fleet.log("bot", "work_lost"), "the restart")
     (line,) = fleet.log("bot", "snapshot")[-1]["snapshot"]["transcript_tail"]
     assert line.endswith("hang in the new file")
 

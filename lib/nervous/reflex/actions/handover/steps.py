@@ -75,10 +75,9 @@ class Handover:
 
     def record(self, root: Instance | None, last_seen: Instance | None, targets: Sequence[Instance]) -> None:
         """Before any signal, note what it is working on. `root` is None if it has died. This may take seconds."""
-        if self.daemon.policy.remedy is Remedy.END:
-            return
         pids = [target.pid for target in targets]
-        main, product = _main_program(targets) if root else (None, None)
+        is_a_run = self.daemon.policy.remedy is Remedy.END  # nothing of ours starts the next
+        main, product = _main_program(targets) if root and not is_a_run else (None, None)
         if root and main and (self.daemon.resume or self.daemon.keep_env or product in (CELERY, RQ)):
             source = main if product in (CELERY, RQ) else root
             self._save(self._env_path, env_file_text(kept_variables(environment_of(source.pid))))
