@@ -77,7 +77,8 @@ class Agent(Terminal):
     variables: dict  # its key, which only its own shell is given
 
     def __init__(self, sandbox, world=None):
-        self.sandbox, self.world = sandbox, world or World(sandbox)
+        # Without `model`, pings are told from tokens only by `tcp_rate`.
+        self.sandbox, self.world = sandbox, world or World(sandbox, ping_every_s=3)
         self.program = tool(self.name)
         self._pipe = sandbox.folder / "tool.pipe"
         os.mkfifo(self._pipe)

@@ -24,7 +24,7 @@ def test_the_model_is_written_and_a_name_that_does_not_resolve_is_pointed_out(sa
 
     alone = added(fleet, pid, "--dry-run")
     assert alone["entry"]["model"] == [GONE] and alone["entry"]["keep_env"] and "UNKNOWN" in alone["notes"][0]
-    assert "outside a model call" in alone["cannot_see"][-1] and "is cut" in alone["once_armed"][0]
+    assert "outside a model call" in str(alone["cannot_see"]) and "is cut" in alone["once_armed"][0]
     beside_an_inbox = added(fleet, pid, "--dry-run", "--inbox", sandbox.work)
     assert "model" not in beside_an_inbox["entry"] and "left out" in beside_an_inbox["notes"][0]
     assert "is not a URL" in fleet.run("add", "--pid", pid, "--model", "localhost", check=False).stderr

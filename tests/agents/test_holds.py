@@ -3,6 +3,7 @@
 import pytest
 
 from tests.agents.real import SdkLoop, TelegramBot
+from tests.agents.standins.addresses import PLAIN_URL
 from tests.agents.standins.messages import Act
 from tests.agents.watched import Watched
 from tests.support.tools import tool
@@ -12,6 +13,8 @@ FREEZE_AFTER_S = 3
 
 @pytest.mark.parametrize("kind", [SdkLoop, TelegramBot])
 def test_nothing_is_cut_in_shadow_under_stop_or_in_a_pause(sandbox, world, fleet, kind):
+    if kind is TelegramBot:  # over TLS, an event loop's first call is doubted: see test_calls.py
+        world.url = PLAIN_URL
     agent = kind(world).start().wait_ready()
     fleet.run("init")
     fleet.start_watching()

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from tests.agents.standins import addresses
 from tests.agents.standins.control import Control, json_lines
+from tests.agents.standins.provider import PING_EVERY_S
 from tests.support.tools import ROOT, tool, wait_for
 
 TOOLS = ROOT / ".tools"
@@ -19,7 +20,7 @@ def installed(path):
 
 
 class World(Control):
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, ping_every_s=PING_EVERY_S):
         super().__init__(sandbox.folder / "world")
         self.sandbox = sandbox
         self.folder.mkdir()
@@ -29,7 +30,7 @@ class World(Control):
         hosts.write_text(f"127.0.0.1 localhost\n{addresses.PROVIDER_ADDRESS} {addresses.PROVIDER_HOST}\n")
         sandbox.run("mount", "--bind", hosts, "/etc/hosts")  # in the sandbox's own mount namespace
         serve = [sys.executable, "-P", ROOT / "tests/agents/standins/__main__.py", self.folder]  # named like no agent
-        sandbox.start("env", f"PYTHONPATH={ROOT}", *serve, log="world/standins.out")
+        sandbox.start("env", f"PYTHONPATH={ROOT}", *serve, str(ping_every_s), log="world/standins.out")
         wait_for(lambda: self.listens(addresses.PROVIDER_PORT), (self.folder / "standins.out").read_text)
 
     @cached_property

@@ -3,8 +3,20 @@ import time
 import pytest
 
 from nervous.common import redact_values
-from nervous.common.redact import REDACTED, redact, redact_keys, redact_prose, scrub
+from nervous.common.redact import REDACTED, _scrubbed, redact, redact_keys, redact_prose, scrub
+from nervous.reflex.core.policy import State
 from nervous.reflex.core.reading import Failure, Reading, Sensor
+from nervous.reflex.store.incidents import Incident
+
+
+@pytest.fixture(autouse=True)
+def forget_afterwards(monkeypatch):
+    """A process keeps what it learns, and these tests teach it ordinary words."""
+    for name, empty in (("_values", ()), ("_learned", set()), ("_public", set()), ("_sources", {})):
+        monkeypatch.setattr(redact_values, name, empty)
+    _scrubbed.cache_clear()
+    yield
+    _scrubbed.cache_clear()
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +112,8 @@ def test_scrub_reaches_nested_text_and_leaves_our_own_words():
     assert scrub(["/a/restarted", "it restarted"], only_sentences=True) == ["/a/restarted", f"it {REDACTED}"]
     exact = {"queues": [["a restarted job", 1]], "path": "/my files/restarted"}
     assert scrub(exact, only_sentences=True) == exact
+    row = Incident(1, "bot", State.DEAD, 0, "it restarted", False, outcome="restarted")
+    assert scrub(row) == row._replace(evidence=f"it {REDACTED}")
     assert scrub(clean := Reading(note="gone")) is clean
 
 

@@ -1,5 +1,6 @@
 """Replacing one build with the next."""
 
+import itertools
 import json
 import os
 import pty
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -102,6 +104,9 @@ def test_a_rebuild_renders_little_and_equals_a_fresh_build(home, tmp_path, monke
     built(home)
     one_more_incident(home)
     lessons.add(home, "Learned later.", author="operator", incident="2")
+    monkeypatch.setattr(
+        time, "time", itertools.repeat(time.time()).__next__
+    )  # the daemons' pages cover the last 24 hours
     rendered, render = [], rendering.render
     monkeypatch.setattr(rendering, "render", lambda path, *rest: rendered.append(path) or render(path, *rest))
     again = files_in(built(home))

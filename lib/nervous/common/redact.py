@@ -5,6 +5,7 @@ one, and `redact` anything that might be. `scrub` is for the doors through which
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
@@ -20,7 +21,7 @@ T = TypeVar("T")
 # Fields that hold our own names and no outside text, and a stack's frames, which hold names from source code.
 OWN_FIELDS = frozenset(
     {"daemon", "daemons", "fingerprint", "frames", "hold", "id", "kind", "outcome", "problems", "reaction", "remedy"}
-    | {"resolves", "settings", "state", "time", "topic", "verdict", "work"}
+    | {"action", "resolves", "review", "settings", "state", "time", "topic", "verdict", "work"}
 )
 
 # In each pattern the first group is kept, and the rest of its match is the secret. They are compiled on first use.
@@ -135,7 +136,10 @@ def scrub(value: T, *, only_sentences: bool = False) -> T:
             return item if spared else _scrubbed(item, len(redact_values.known()))
         if isinstance(item, Mapping):
             return {key: each if key in own else walk(each) for key, each in item.items()}
-        if not isinstance(item, list | tuple) or (items := list(map(walk, item))) == list(item):
+        if not isinstance(item, list | tuple):
+            return item
+        named = itertools.zip_longest(getattr(item, "_fields", ()), item)
+        if (items := [each if name in own and type(each) is str else walk(each) for name, each in named]) == list(item):
             return item
         return cast(Any, item)._make(items) if hasattr(item, "_make") else type(item)(items)
 

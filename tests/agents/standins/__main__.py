@@ -1,4 +1,4 @@
-"""Serve the stand-in provider and Telegram: python -m tests.agents.standins FOLDER
+"""Serve the stand-in provider and Telegram: python -m tests.agents.standins FOLDER SECONDS_BETWEEN_PINGS
 
 FOLDER gets the certificate authority, `ca.pem`, and the two logs.
 """
@@ -16,7 +16,7 @@ from tests.agents.standins.provider import Provider
 from tests.agents.standins.telegram import Telegram
 
 
-async def main(folder):
+async def main(folder, ping_every_s):
     authority, certificate = trustme.CA(), folder / "provider.pem"
     authority.issue_cert(addresses.PROVIDER_HOST).private_key_and_cert_chain_pem.write_to_path(certificate)
     authority.cert_pem.write_to_path(folder / "ca.pem")
@@ -25,9 +25,9 @@ async def main(folder):
     provider = {"bind": addresses.PROVIDER_BIND, "insecure_bind": addresses.PLAIN_BIND}
     provider |= {"certfile": str(certificate), "keyfile": str(certificate)}
     await asyncio.gather(
-        serve(Provider(folder).app, Config.from_mapping(common | provider)),
+        serve(Provider(folder, ping_every_s=ping_every_s).app, Config.from_mapping(common | provider)),
         serve(Telegram(folder).app, Config.from_mapping(common, bind=addresses.TELEGRAM_BIND)),
     )
 
 
-asyncio.run(main(Path(sys.argv[1])))
+asyncio.run(main(Path(sys.argv[1]), float(sys.argv[2])))

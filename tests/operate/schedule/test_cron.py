@@ -106,7 +106,7 @@ def test_a_real_cron_restarts_a_hang_in_one_home_and_tells_of_broken_python_in_a
         wait_for(lambda: not cron_host.run("pgrep", "-f", "nervous-cron", check=False).stdout, "the jobs to end")
         assert cron_host.alive(bot.pid) and not cron_host.alive(hung)
         assert [page["topic"] for page in fleet.pages()] == ["test", "frozen"]
-        assert 'nervous_daemon_restarts_total{host="' in (odd / "nervous.prom").read_text()
+        assert 'nervous_daemon_restarts_total{daemon="bot",' in (odd / "nervous.prom").read_text()
         assert (fleet.home.site / "index.html").exists() and not (fleet.home.root / "schedule.log").exists()
         assert [page["topic"] for page in broken.pages()] == ["silent"]
         assert "tick: " in (broken.home.root / "schedule.log").read_text()

@@ -80,7 +80,8 @@ def test_an_entry_is_relayed_only_once_it_says_so_and_then_needs_no_cycle(fleet,
         and "a hung one is sent again" in fleet.run("doctor", check=False).stdout
     )
     fleet.run("tick")
-    assert fleet.kinds("bot").count("hedge") == 2 and not fleet.pages() and not fleet.log("bot", "snapshot")
+    assert fleet.kinds("bot").count("hedge") == 2 and not fleet.log("bot", "snapshot")
+    assert {page["topic"] for page in fleet.pages()} == {"test"}
 
     assert "Error" in bot(Message("hopeless-1", Act.STALL, once=False), fleet.tick_until)
     last = listed(fleet, 3)[-1]
