@@ -1,7 +1,8 @@
 """The tool reference, from the tools themselves: `python -m pod_server.reference > docs/pod-tools.md`."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 
 from nervous.common.search.query import MOST_WORDS
 from pod_server import limits, prompt
@@ -42,28 +43,41 @@ The prompt `{prompt.NAME}` takes an optional `user_id`. Its text is also the ser
 | Events compared by their wording | {limits.COMPARED_EVENTS:,} | The latest are compared |
 | Statuses kept for a service | {limits.SERVICE_HISTORY} | The oldest is dropped |
 """  # noqa: E501
+_HEAD = ("| Argument | Takes | Default | Meaning |", "| --- | --- | --- | --- |")
+_FEWEST_TO_BE_COMMON = 5
 
 
 def render() -> str:
-    lines = [_INTRODUCTION]
+    common = _common_rows()
+    lines = [_INTRODUCTION, "## Common arguments", "", "A tool's *common* ones are these.", "", *_HEAD, *common, ""]
     for box in TOOLBOXES:
         lines += [f"## {box.title}", ""]
         for tool in box.tools:
-            lines += _tool(tool)
+            lines += _tool(tool, common)
         if box.resources:
             lines += ["### Resources", "", "| URI | Type | Content |", "| --- | --- | --- |"]
             lines += [*(f"| `{each.uri}` | {each.mime_type} | {each.description} |" for each in box.resources), ""]
     return "\n".join(lines)
 
 
-def _tool(tool: Tool) -> Iterator[str]:
+def _common_rows() -> list[str]:
+    """The usual form of each argument that many tools take."""
+    counts = Counter(
+        (each.name, _parameter(each)) for box in TOOLBOXES for tool in box.tools for each in tool.parameters
+    )
+    usual = {name: row for (name, row), count in reversed(counts.most_common()) if count >= _FEWEST_TO_BE_COMMON}
+    return sorted(usual.values())
+
+
+def _tool(tool: Tool, common: Collection[str]) -> Iterator[str]:
     traits = ["reads" if tool.effect is Effect.READS else "writes", *["core"] * tool.core]
     traits += ["refused to a key held to a pod"] * (tool.scope is Scope.FLEET)
-    yield from (f"### `{tool.name}`", "", f"{tool.description} *({', '.join(traits)})*", "")
-    if tool.parameters:
-        yield from ("| Argument | Takes | Default | Meaning |", "| --- | --- | --- | --- |")
-        yield from map(_parameter, tool.parameters)
-        yield ""
+    rows = {each.name: _parameter(each) for each in tool.parameters}
+    shared = ", ".join(f"`{name}`" for name, row in rows.items() if row in common)
+    said = f"{tool.description} *({', '.join(traits)})*{shared and f' Common: {shared}.'}"
+    yield from (f"### `{tool.name}`", "", said, "")
+    if own := [row for row in rows.values() if row not in common]:
+        yield from (*_HEAD, *own, "")
 
 
 def _parameter(parameter: Parameter) -> str:
