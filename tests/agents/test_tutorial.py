@@ -24,10 +24,11 @@ def test_the_tutorial_ends_in_a_recovered_answer(sandbox, fleet):
     shell(run)
     would_cut = fleet.until_logged("bot", "would_cut")
     assert "FROZEN" in (seen := shell(look)) and "agent.py:" in seen
-    shell(arm)
+    assert "has come through the relay" not in shell(f"exec 2>&1\n{arm}")
     seen = fleet.until(lambda: "recovered" in shell("nervous calls bot") and shell(read), "the recovered call")
     assert seen.count("failed:") == 1 and "answer: The capital of France is Paris.\n" in seen
     assert fleet.until_logged("bot", "verified")["work"] == "answered"
+    assert "1 lost (1 asked again, and answered)." in shell("nervous report")
     assert fleet.until_state("bot", "IDLE").memory.reading.instance.pid == would_cut["pid"]
     shell(clean_up)
     assert not fleet.status().daemons and not fleet.log("bot", "kill")

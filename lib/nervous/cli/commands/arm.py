@@ -136,7 +136,7 @@ def _blind_spots(name: str, policy: Policy, record: readiness.ShadowRecord) -> I
             f"No call of {name} has ever been seen. If it has made one, `model` names the wrong address, and a hung"
             " call will be missed. See `nervous doctor`."
         )
-    elif policy.relayed and not record.relayed.calls:
+    elif policy.relayed and not (record.relayed.calls or record.memory.reading.relayed):
         yield (
             f"No call of {name} has come through the relay. One that goes round it gets no second attempt."
             " See `nervous doctor`."
