@@ -60,6 +60,13 @@ class Tally(NamedTuple):
         return sum(told.counts.get(fate, 0) for _, told in self.incidents)
 
     @property
+    def may_be_lost(self) -> int:
+        """Less the relayed calls that were cut, which are among the lost whatever became of their work."""
+        counted = min(self.cuts, self.calls.outcomes[Outcome.LOST]) if self.calls else 0
+        settled = self.work(Fate.ANSWERED) + self.work(Fate.LOST)
+        return max(0, self.work(Fate.NOT_KNOWN) - max(0, counted - settled))
+
+    @property
     def losses(self) -> list[tuple[Incident, Account]]:
         return [(incident, told) for incident, told in self.incidents if told.fate in (Fate.LOST, Fate.NOT_KNOWN)]
 
@@ -111,6 +118,10 @@ class Report(NamedTuple):
 
     def work(self, fate: Fate) -> int:
         return sum(each.work(fate) for each in self.daemons)
+
+    @property
+    def may_be_lost(self) -> int:
+        return sum(each.may_be_lost for each in self.daemons)
 
 
 def read(store: Store, policies: Mapping[str, Policy], since: float, until: float) -> Report:

@@ -78,18 +78,11 @@ def answers(report: Report) -> str:
 
 def _losses(report: Report) -> str:
     lost, retried = report.outcome(Outcome.LOST), report.work(Fate.ANSWERED)
-    unknown = sum(map(_may_be_lost, report.daemons))
+    unknown = report.may_be_lost
     if lost:
         again = f" ({min(retried, lost):,} asked again, and answered)" if retried else ""
         return f"{lost:,} lost{again}" + (f", and {unknown:,} more may be." if unknown else ".")
     return "Nothing is known to be lost" + (f", but {count(unknown, 'message')} may be." if unknown else ".")
-
-
-def _may_be_lost(tally: Tally) -> int:
-    """A relayed call that was cut is already among the lost, whatever its incident says of the work."""
-    counted = min(tally.cuts, tally.calls.outcomes[Outcome.LOST]) if tally.calls else 0
-    settled = tally.work(Fate.ANSWERED) + tally.work(Fate.LOST)
-    return max(0, tally.work(Fate.NOT_KNOWN) - max(0, counted - settled))
 
 
 def troubles(report: Report) -> str:
