@@ -32,7 +32,7 @@ _INSERT = f"INSERT OR REPLACE INTO events ({', '.join(_COLUMNS)}) VALUES ({', '.
 
 
 @dataclass(frozen=True)
-class Draft:
+class EventDraft:
     """What a save says. Whatever it leaves out or empty keeps its stored value."""
 
     key: str
@@ -63,7 +63,7 @@ class Saved:
     similar: list[similar.Match]
 
 
-def save(pod: Pod, draft: Draft, *, compare: bool = False) -> Saved:
+def save(pod: Pod, draft: EventDraft, *, compare: bool = False) -> Saved:
     """With `compare`, also find the events that a new statement may repeat, replace or contradict."""
     if (pod.project is None or pod.project_is_inherited) and (named := project_in(draft.meta or {})):
         pod = pod.within(named)
@@ -132,7 +132,7 @@ def write_row(pod: Pod, event: Event) -> None:
     pod.run(_INSERT, *(compact_json(event.meta) if name == "meta" else getattr(event, name) for name in events.COLUMNS))
 
 
-def _saved_before(pod: Pod, draft: Draft) -> tuple[Event | None, Event | None]:
+def _saved_before(pod: Pod, draft: EventDraft) -> tuple[Event | None, Event | None]:
     """The event that a save changes or, if it makes a new one, the event in view that has its key.
 
     One project's save never rewrites another's event or a global one. But agents save again what they have read, so a
@@ -152,7 +152,7 @@ def _saved_before(pod: Pod, draft: Draft) -> tuple[Event | None, Event | None]:
     return None, events.only(found)
 
 
-def _meta_after(old: Event, draft: Draft) -> Json:
+def _meta_after(old: Event, draft: EventDraft) -> Json:
     """It names the event's project too, for callers who read it there."""
     meta = (draft.meta or old.meta) | ({"project": old.project} if old.project else {})
     if old.project and len(compact_json(meta).encode()) > limits.OBJECT_BYTES:
@@ -190,7 +190,7 @@ def _adopt(pod: Pod, ref: Ref) -> None:
             resources.keep(pod, attached)
 
 
-def _blank(pod: Pod, draft: Draft, namesake: Event | None) -> Event:
+def _blank(pod: Pod, draft: EventDraft, namesake: Event | None) -> Event:
     """A project's own version of a global event starts from that event's type, value and gloss."""
     if namesake:
         value = namesake.value if draft.value is None else draft.value

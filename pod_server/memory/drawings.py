@@ -4,7 +4,7 @@ import re
 
 from nervous.common.text import one_line
 from pod_server.memory import events, resources
-from pod_server.memory.graph import Step, Walk
+from pod_server.memory.graph import Reached, Walk
 from pod_server.memory.model import SETTLED_CERTAINTY, Ref, Relationship
 from pod_server.memory.pod import Pod
 
@@ -44,7 +44,7 @@ def mermaid(walk: Walk) -> str:
 def outline(pod: Pod, walk: Walk, *, include_evidence: bool) -> str:
     root = walk.steps[0]
     lines = [f"# {_markdown_text(str(root.ref))}", "", _statement(root), ""]
-    children: dict[Ref | None, list[Step]] = {}
+    children: dict[Ref | None, list[Reached]] = {}
     for step in walk.steps:
         children.setdefault(step.parent, []).append(step)
     waiting = [root]
@@ -61,14 +61,14 @@ def outline(pod: Pod, walk: Walk, *, include_evidence: bool) -> str:
     return "\n".join(lines).rstrip() + "\n"
 
 
-def _statement(step: Step) -> str:
+def _statement(step: Reached) -> str:
     if not (event := step.event):
         return "(not yet saved)"
     figures = f"({event.signal_type}, value {event.value:.2f}, certainty {event.certainty:.2f})"
     return f"{_markdown_text(event.gloss)} {figures}".lstrip()
 
 
-def _evidence(pod: Pod, step: Step) -> list[str]:
+def _evidence(pod: Pod, step: Reached) -> list[str]:
     if not step.event:
         return []
     lines = [f"source {step.event.source_id}"] if step.event.source_id else []

@@ -11,7 +11,7 @@ from pod_server.memory.pod import Pod
 
 
 @dataclass(frozen=True)
-class Step:
+class Reached:
     """An event that a walk reached. `event` is None for one that is linked but not yet saved."""
 
     ref: Ref
@@ -30,7 +30,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Walk:
-    steps: list[Step]
+    steps: list[Reached]
     links: list[Link]
     truncated: bool = False
 
@@ -48,7 +48,7 @@ def is_ground(link: Link, ref: Ref) -> bool:
 
 def walk(pod: Pod, start: Ref, max_depth: int, follows: Callable[[Link, Ref], bool] | None = None) -> Walk:
     """Breadth first, so that a walk cut short has kept the nearest events."""
-    reached = {start: Step(start, events.get(pod, start))}
+    reached = {start: Reached(start, events.get(pod, start))}
     among: dict[Link, None] = {}
     queue, truncated = deque(reached.values()), False
     while queue:
@@ -61,7 +61,7 @@ def walk(pod: Pod, start: Ref, max_depth: int, follows: Callable[[Link, Ref], bo
                 if len(reached) == limits.WALK_EVENTS:
                     truncated = True
                     continue
-                reached[neighbour] = Step(neighbour, events.get(pod, neighbour), step.depth + 1, link)
+                reached[neighbour] = Reached(neighbour, events.get(pod, neighbour), step.depth + 1, link)
                 queue.append(reached[neighbour])
             if neighbour in reached:
                 among[link] = None
@@ -75,11 +75,11 @@ def overview(pod: Pod, *, include_unlinked: bool) -> Walk:
     if include_unlinked:
         surest = events.in_view(pod, "ORDER BY certainty DESC, position LIMIT ?", limits.WALK_EVENTS + 1)
         refs |= dict.fromkeys(event.ref for event in surest)
-    shown = {ref: Step(ref, events.get(pod, ref)) for ref in list(refs)[: limits.WALK_EVENTS]}
+    shown = {ref: Reached(ref, events.get(pod, ref)) for ref in list(refs)[: limits.WALK_EVENTS]}
     among = [link for link in every_link if link.source in shown and link.target in shown]
     return _within_limit(list(shown.values()), among, len(refs) > len(shown))
 
 
-def _within_limit(steps: list[Step], among: list[Link], truncated: bool) -> Walk:
+def _within_limit(steps: list[Reached], among: list[Link], truncated: bool) -> Walk:
     most_links = 2 * limits.WALK_EVENTS
     return Walk(steps, among[:most_links], truncated or len(among) > most_links)

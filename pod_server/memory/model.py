@@ -66,7 +66,7 @@ class ContextKind(StrEnum):
     LIFE = "life"
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
     """What a search can find."""
 
     EVENT = "event"

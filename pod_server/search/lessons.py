@@ -10,7 +10,7 @@ from nervous.common.search import query
 from nervous.common.search.index import MemoryIndex
 from nervous.common.search.rank import Scores
 from nervous.corpus import layout
-from pod_server.memory.model import Json, Kind
+from pod_server.memory.model import EntryKind, Json
 from pod_server.search.ranking import LEAST_RELATED_SIMILARITY, MEANING
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Lessons:
                 fields = {
                     name: getattr(lesson, name) for name in ("id", "time", "pattern", "text", "draft", "unsealed")
                 }
-                yield {"kind": Kind.LESSON.value, **fields, "score": round(score, 2)}
+                yield {"kind": EntryKind.LESSON.value, **fields, "score": round(score, 2)}
 
     def _verified(self) -> list["Lesson"]:
         from nervous.corpus import verification

@@ -11,7 +11,7 @@ from nervous.common.search.rank import Scores
 from pod_server.memory import curiosity, events, links
 from pod_server.memory.index import entries
 from pod_server.memory.index.postings import Postings
-from pod_server.memory.model import Event, Json, Kind, Ref, SignalType
+from pod_server.memory.model import EntryKind, Event, Json, Ref, SignalType
 from pod_server.memory.pod import Pod
 
 # What a similarity of 1 adds to a score. In a dialogue, where a turn means little by itself, it adds less.
@@ -29,7 +29,7 @@ _TYPE_WORDS = {f"{kind}s": kind for kind in SignalType} | {
     "competence": SignalType.COMPETENCE,
     "preference": SignalType.PREFERENCE,
 }
-_MARKS = (entries.OF_KIND + Kind.EVENT,)
+_MARKS = (entries.OF_KIND + EntryKind.EVENT,)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Filters:
     signal_type: SignalType | None = None
     since: str | None = None
     until: str | None = None
-    kinds: frozenset[Kind] = frozenset()  # Empty for all.
+    kinds: frozenset[EntryKind] = frozenset()  # Empty for all.
 
     def covers(self, moment: str) -> bool:
         return (self.since or "") <= moment and (not self.until or moment <= self.until)
@@ -89,7 +89,7 @@ class Ranking:
     @cached_property
     def events(self) -> int:
         """The events that pass the filters."""
-        return self._allowed & self.marks[entries.OF_KIND + Kind.EVENT]
+        return self._allowed & self.marks[entries.OF_KIND + EntryKind.EVENT]
 
     @property
     def others(self) -> int:

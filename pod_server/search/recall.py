@@ -8,7 +8,7 @@ from nervous.common.search.bitsets import positions, without
 from pod_server.memory import contexts, events, links
 from pod_server.memory.index import entries
 from pod_server.memory.index.postings import Postings
-from pod_server.memory.model import Event, Json, Kind, Ref
+from pod_server.memory.model import EntryKind, Event, Json, Ref
 from pod_server.memory.pod import Pod, row_json
 from pod_server.search import changed_facts
 from pod_server.search.ranking import LEAST_RELATED_SIMILARITY, Filters, Hit, Ranking
@@ -49,9 +49,9 @@ def related(ranking: Ranking, count: int) -> list[Json]:
     pod, filters, found = ranking.pod, ranking.filters, []
     for position, score in islice(ranking.best(ranking.others, LEAST_RELATED_SIMILARITY), count):
         kind, row = entries.row_at(pod, position)
-        fields = row_json(row) if kind is Kind.RESOURCE else contexts.to_json(row_json(row))
+        fields = row_json(row) if kind is EntryKind.RESOURCE else contexts.to_json(row_json(row))
         found.append({"kind": kind.value, **fields, "score": round(score, 2)})
-    if pod.lessons and Kind.LESSON in (filters.kinds or Kind) and not filters.signal_type:
+    if pod.lessons and EntryKind.LESSON in (filters.kinds or EntryKind) and not filters.signal_type:
         found += islice(pod.lessons(ranking.text, pod.embedder, filters.covers, pod.notes), count)
     return sorted(found, key=lambda each: -each["score"])[:count]
 

@@ -11,7 +11,7 @@ from pod_server import replies
 from pod_server.arguments import Arg, Parameter
 from pod_server.memory import curiosity, events, learning, links, observations, reports, resources, sources
 from pod_server.memory.index import entries
-from pod_server.memory.model import Event, Json, Kind, SignalType, ValidationType
+from pod_server.memory.model import EntryKind, Event, Json, SignalType, ValidationType
 from pod_server.memory.pod import Pod
 from pod_server.search import recall
 from pod_server.search.ranking import Filters, Ranking
@@ -25,7 +25,7 @@ Few = Annotated[int, Arg("The most to return.", minimum=1, maximum=100, rare=Tru
 MaxResults = Annotated[int, Arg("The most to return.", minimum=1, maximum=1000, aliases=("limit",))]
 Since = Annotated[str | None, Arg("Only what was saved from this time: 2026-03-01, or '7d ago'.")]
 Until = Annotated[str | None, Arg("Only what was saved up to this time.")]
-Kinds = Annotated[list[str] | None, Arg(f"Only these kinds: {', '.join(Kind)}.", rare=True)]
+Kinds = Annotated[list[str] | None, Arg(f"Only these kinds: {', '.join(EntryKind)}.", rare=True)]
 _SEARCHED_PROJECT = replace(PROJECT_IN_VIEW, rare=False)
 _LATEST = 20
 _RELATED, _MOST_RELATED, _RELATED_TOKENS = 3, 10, 500
@@ -198,7 +198,7 @@ def _filters(signal_type: SignalType | None, since: str | None, until: str | Non
         signal_type,
         since and format_time(moment_s("since", since)),
         until and format_time(moment_s("until", until) + whole_day_s),
-        frozenset(Parameter("kinds", Kind, Arg()).check(kind.removesuffix("s")) for kind in kinds or ()),
+        frozenset(Parameter("kinds", EntryKind, Arg()).check(kind.removesuffix("s")) for kind in kinds or ()),
     )
 
 

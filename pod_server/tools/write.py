@@ -52,7 +52,7 @@ def save_event(
     empty keeps its stored value, and saving much the same again at certainty 0.3 keeps the certainty earned. `similar`
     lists the events that it may repeat, replace or contradict."""
     fields = (value, certainty, gloss, validation_type, meta, source_id, source_type)
-    saved = changes.save(pod, changes.Draft(key, signal_type, *fields), compare=True)
+    saved = changes.save(pod, changes.EventDraft(key, signal_type, *fields), compare=True)
     result: Json = {"event": links.marked_json(pod, saved.event), "created": saved.before is None}
     if saved.before and saved.replaced_statement:
         result["previous_gloss"] = shorten(saved.before.gloss)

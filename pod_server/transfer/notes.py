@@ -9,7 +9,7 @@ from functools import partial
 
 from pod_server import limits
 from pod_server.memory import changes, events, links
-from pod_server.memory.changes import Draft
+from pod_server.memory.changes import EventDraft
 from pod_server.memory.learning import HELD_TRUE
 from pod_server.memory.model import Json, Link, Ref, Relationship, SignalType
 from pod_server.memory.pod import Pod
@@ -21,7 +21,7 @@ _KEY_WORDS = 5
 
 @dataclass(frozen=True)
 class Note:
-    draft: Draft
+    draft: EventDraft
     key_without_name: str  # What it is stored under if it was imported before notes had their file's name in them.
 
 
@@ -46,7 +46,9 @@ class Notes:
         plain_key, text = without_name or (key, gloss)
         for number, start in enumerate(range(0, len(gloss) or 1, limits.TEXT_CHARS), 1):
             part = f"-part-{number}" if start else ""
-            draft = Draft(key + part, signal_type, HELD_TRUE, gloss=gloss[start : start + limits.TEXT_CHARS], meta=meta)
+            draft = EventDraft(
+                key + part, signal_type, HELD_TRUE, gloss=gloss[start : start + limits.TEXT_CHARS], meta=meta
+            )
             self.notes[self.files[-1], _digest(text + part)] = Note(draft, plain_key + part)
         return Ref(key, signal_type, self.project)
 
@@ -115,7 +117,7 @@ def _store(pod: Pod, note: Note, outcome: Outcome) -> str:
         outcome.added += 1
         return draft.key
     if (draft.gloss or "").endswith(unnamed.gloss):
-        changes.save(pod, Draft(unnamed.key, unnamed.signal_type, certainty=unnamed.certainty, gloss=draft.gloss))
+        changes.save(pod, EventDraft(unnamed.key, unnamed.signal_type, certainty=unnamed.certainty, gloss=draft.gloss))
     return unnamed.key
 
 

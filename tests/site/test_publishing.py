@@ -122,14 +122,14 @@ def test_a_rebuild_renders_little_and_equals_a_fresh_build(home, tmp_path, monke
 def test_a_build_that_fails_leaves_the_last_one(home, monkeypatch):
     before = files_in(built(home))
     one_more_incident(home)
-    stage = publish.Draft._stage
+    stage = publish.StagedBuild._stage
 
     def fill_the_disk(draft, path, content):
         if len(draft.staged) > 3:
             raise OSError("No space left on device")
         return stage(draft, path, content)
 
-    monkeypatch.setattr(publish.Draft, "_stage", fill_the_disk)
+    monkeypatch.setattr(publish.StagedBuild, "_stage", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         built(home)
     assert files_in(home.site) == before

@@ -11,7 +11,7 @@ from nervous.common.search.bitsets import without
 from pod_server import limits
 from pod_server.memory import events, statements
 from pod_server.memory.index.postings import Postings
-from pod_server.memory.model import ContextKind, Event, Json, Kind, compact_json, project_named
+from pod_server.memory.model import ContextKind, EntryKind, Event, Json, compact_json, project_named
 from pod_server.memory.pod import Pod, row_json
 
 OF_KIND = "%"
@@ -30,7 +30,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 @dataclass(frozen=True)
 class Entry:
     position: int
-    kind: Kind
+    kind: EntryKind
     row_id: int | None  # In `contexts` or `resources`. An event is found by its position.
     at: str
     terms: set[str]
@@ -56,16 +56,16 @@ def remove_event(pod: Pod, event: Event) -> None:
 
 
 def remove_rows(pod: Pod, table: str, row_ids: Sequence[int]) -> None:
-    for kind in (Kind.RESOURCE,) if table == "resources" else (Kind.JOURNAL, Kind.CONTEXT):
+    for kind in (EntryKind.RESOURCE,) if table == "resources" else (EntryKind.JOURNAL, EntryKind.CONTEXT):
         for row_id in row_ids:
             _remove(pod, "kind = ? AND row_id = ?", kind, row_id)
 
 
-def row_at(pod: Pod, position: int) -> tuple[Kind, sqlite3.Row]:
+def row_at(pod: Pod, position: int) -> tuple[EntryKind, sqlite3.Row]:
     """The context or resource at a position."""
     kind, row_id = pod.run("SELECT kind, row_id FROM entries WHERE pod = ? AND position = ?", position).fetchone()
-    table = "resources" if kind == Kind.RESOURCE else "contexts"
-    return Kind(kind), pod.run(f"SELECT * FROM {table} WHERE pod = ? AND id = ?", row_id).fetchone()
+    table = "resources" if kind == EntryKind.RESOURCE else "contexts"
+    return EntryKind(kind), pod.run(f"SELECT * FROM {table} WHERE pod = ? AND id = ?", row_id).fetchone()
 
 
 def indexing_steps(pod: Pod) -> list[Callable[[Pod], None]]:
@@ -99,7 +99,9 @@ def without_vector(pod: Pod, limit: int) -> dict[int, str]:
     rows = pod.run(f"{statement} LIMIT ?", limit).fetchall()
     found = events.at(pod, [position for _, position, _ in rows]) if rows else {}
     return {
-        entry_id: text_of(found[position]) if kind == Kind.EVENT else _of_row(position, row_at(pod, position)[1]).text
+        entry_id: text_of(found[position])
+        if kind == EntryKind.EVENT
+        else _of_row(position, row_at(pod, position)[1]).text
         for entry_id, position, kind in rows
     }
 
@@ -168,17 +170,17 @@ def _of_event(pod: Pod, event: Event) -> Entry:
         if attribute := statements.of(event).attribute:
             found.add(OF_ATTRIBUTE + attribute)
     found.update(filter(None, [same_text_term(event)]))
-    return Entry(event.position, Kind.EVENT, None, event.updated_at, found, text_of(event))
+    return Entry(event.position, EntryKind.EVENT, None, event.updated_at, found, text_of(event))
 
 
 def _of_row(position: int, row: sqlite3.Row) -> Entry:
     fields = row_json(row)
     if "resource" in fields:
-        kind, at, data = Kind.RESOURCE, fields["created_at"], fields["resource"]
+        kind, at, data = EntryKind.RESOURCE, fields["created_at"], fields["resource"]
         name, about = f"{fields['resource_type']} {fields['resource_id']}", fields["key"]
         project = fields["resource_id"] if fields["resource_type"] in _PROJECT_FIELDS else None
     else:
-        kind = Kind.JOURNAL if fields["kind"] == ContextKind.AGENT else Kind.CONTEXT
+        kind = EntryKind.JOURNAL if fields["kind"] == ContextKind.AGENT else EntryKind.CONTEXT
         at, data = fields["updated_at"], fields["data"]
         name, about = f"{fields['name']} {fields['context_type'] or ''}", fields["kind"]
         project = fields["name"] if fields["kind"] == ContextKind.REPO else None

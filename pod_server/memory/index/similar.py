@@ -11,7 +11,7 @@ from pod_server.memory import comparison, events, links, statements
 from pod_server.memory.comparison import Relation
 from pod_server.memory.index import entries
 from pod_server.memory.index.postings import Postings
-from pod_server.memory.model import Event, Json, Kind, shorten
+from pod_server.memory.model import EntryKind, Event, Json, shorten
 from pod_server.memory.pod import Pod
 
 _CANDIDATES = 5
@@ -34,7 +34,9 @@ class Match:
 def to_new_event(pod: Pod, event: Event) -> list[Match]:
     """The current events that a new one may repeat, replace or contradict. Call it before the event is stored."""
     text = entries.text_of(event)
-    among = entries.in_view(replace(pod, project=event.project), Postings(pod).having(entries.OF_KIND + Kind.EVENT))
+    among = entries.in_view(
+        replace(pod, project=event.project), Postings(pod).having(entries.OF_KIND + EntryKind.EVENT)
+    )
     found = neighbours(pod, event, among, text)
     matches = [
         Match(other, relation, comparison.likeness(other, event, similarity))

@@ -16,7 +16,7 @@ from nervous.common.home import DATA, Home
 from nervous.corpus import layout
 from nervous.reflex.store.database import STORE_ERRORS, Store
 from nervous.site.build import manifest, versions
-from nervous.site.build.publish import Draft
+from nervous.site.build.publish import StagedBuild
 from nervous.site.pages import (
     audit_log,
     corpus,
@@ -54,7 +54,7 @@ def build(home: Home, out: Path, options: Options, report: Callable[[int, int], 
     folder = _prepare(home, out)
     with ExitStack() as stack:
         stack.enter_context(locked(home.run / "site.lock"))
-        draft = Draft(folder, manifest.home_digest(home))
+        draft = StagedBuild(folder, manifest.home_digest(home))
         stack.callback(draft.discard)
         code = _code_digest()
         memo = Memo(home.run / "site-memo", code)

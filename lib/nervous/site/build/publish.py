@@ -20,7 +20,7 @@ STAGING = ".nervous-site.new"
 _LAST = ("index.html", versions.BUILT)
 
 
-class Draft:
+class StagedBuild:
     """A build that no reader sees until `publish`. Only one may be open on a folder at a time."""
 
     def __init__(self, out: Path, home_digest: str) -> None:

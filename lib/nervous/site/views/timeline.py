@@ -50,7 +50,7 @@ class Line(NamedTuple):
             return self.time
 
 
-class Step(NamedTuple):
+class TimelineStep(NamedTuple):
     actor: Actor
     line: Line
     address: str
@@ -95,11 +95,11 @@ def entries_of(store: Store, incident: Incident) -> list[Entry]:
     return sorted([*own, *found], key=lambda entry: entry.seq)
 
 
-def step(entry: Entry, *, tampered: bool) -> Step:
+def step(entry: Entry, *, tampered: bool) -> TimelineStep:
     by_person = entry.data.get("by") or (entry.kind == "disarmed" and str(entry.data.get("reason")).startswith("by "))
     by_daemon = entry.kind in _SEEN_OF_THE_DAEMON or "reaction" in entry.data
     actor = Actor.PERSON if by_person else Actor.DAEMON if by_daemon else Actor.REFLEX
-    return Step(actor, line_of(entry, tampered=tampered), addresses.entry(entry.seq))
+    return TimelineStep(actor, line_of(entry, tampered=tampered), addresses.entry(entry.seq))
 
 
 def by_a_person(entries: Sequence[Entry]) -> str:

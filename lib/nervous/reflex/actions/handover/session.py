@@ -15,7 +15,7 @@ from nervous.reflex.core.reading import Instance, Turn
 from nervous.reflex.sensors.process.product import program_length
 from nervous.reflex.sensors.work.transcripts import claude_sessions
 from nervous.reflex.sensors.work.transcripts.cursor import follow
-from nervous.reflex.sensors.work.transcripts.events import Kind
+from nervous.reflex.sensors.work.transcripts.events import EventKind
 from nervous.reflex.sensors.work.transcripts.lines import opened
 from nervous.reflex.sensors.work.transcripts.scan import read_head, scan
 from nervous.reflex.sensors.work.transcripts.standing import turn_of
@@ -58,7 +58,9 @@ def interrupted(transcript: str, root: Instance | None, pids: Sequence[int], sec
     turn = turn_of(cursor, own, since, time.time())
     if folder and not root and not _died_busy(folder, session_id):
         turn = Turn.DONE
-    prompt = next((event.text for event in events if event.kind in (Kind.PROMPT, Kind.INPUT) and event.text), "")
+    prompt = next(
+        (event.text for event in events if event.kind in (EventKind.PROMPT, EventKind.INPUT) and event.text), ""
+    )
     if len(prompt) > _QUOTED_CHARS:  # cut at a space, since half of a secret would not be recognised as one
         prompt = prompt[:_QUOTED_CHARS].rpartition(" ")[0] + " ..."
     return Interrupted(session_id, turn, one_line(redact(prompt, secrets), 2 * _QUOTED_CHARS))

@@ -5,7 +5,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from nervous.reflex.core.reading import Turn, Work
-from nervous.reflex.sensors.work.transcripts.events import REPLIES, Call, Event, Kind
+from nervous.reflex.sensors.work.transcripts.events import REPLIES, Call, Event, EventKind
 from nervous.reflex.sensors.work.transcripts.lines import Source, opened
 from nervous.reflex.sensors.work.transcripts.results import Ended, Totals, count
 from nervous.reflex.sensors.work.transcripts.scan import LIMIT_LINES, Head, Scan, read_head, scan
@@ -102,7 +102,7 @@ def _time_of(event: Event, written_at: float, not_before: float | None) -> float
     if not_before is None:
         return at
     # Timestamps go backwards. A back-off is timed so as never to end early.
-    return written_at if event.kind is Kind.RETRY else max(at, not_before)
+    return written_at if event.kind is EventKind.RETRY else max(at, not_before)
 
 
 def _play(events: list[tuple[Event, float]], state: TurnState, totals: Totals) -> tuple[TurnState, Totals, Progress]:
@@ -110,7 +110,7 @@ def _play(events: list[tuple[Event, float]], state: TurnState, totals: Totals) -
     ended: list[Ended] = []
     for event, at in events:
         before, state = state, advance(state, event, at)
-        if event.kind is Kind.RESUME and ended and ended[-1].result.error:  # the agent has retried by itself
+        if event.kind is EventKind.RESUME and ended and ended[-1].result.error:  # the agent has retried by itself
             ended[-1] = ended[-1]._replace(result=ended[-1].result._replace(work=Work.CALL))
         if event.kind in REPLIES:
             replied_at, advanced = at, advanced or not is_repeat(event, state.recent)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 Record = dict[str, Any]
 
 
-class Kind(StrEnum):
+class EventKind(StrEnum):
     PROMPT = "prompt"  # opens a turn
     BEGIN = "turn begins"  # opens a turn that only FINISH closes
     INPUT = "input"  # a prompt, unless a turn is open already
@@ -30,9 +30,11 @@ class Kind(StrEnum):
     DAMAGED = "damaged record"
 
 
-REPLIES = frozenset({Kind.PARTIAL, Kind.TEXT, Kind.CALL, Kind.RESULT, Kind.ANSWER, Kind.ASIDE})
+REPLIES = frozenset(
+    {EventKind.PARTIAL, EventKind.TEXT, EventKind.CALL, EventKind.RESULT, EventKind.ANSWER, EventKind.ASIDE}
+)
 # After one of these, nothing earlier in the file matters.
-BOUNDARIES = frozenset({Kind.PROMPT, Kind.BEGIN, Kind.ANSWER, Kind.END, Kind.FINISH})
+BOUNDARIES = frozenset({EventKind.PROMPT, EventKind.BEGIN, EventKind.ANSWER, EventKind.END, EventKind.FINISH})
 _TOKEN_KEYS = (
     *("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens"),
     *("cache_creation_input_tokens", "cache_read_input_tokens"),
@@ -47,7 +49,7 @@ class Call(NamedTuple):
 
 
 class Event(NamedTuple):
-    kind: Kind
+    kind: EventKind
     text: str = ""
     calls: tuple[Call, ...] = ()  # opened by a CALL, closed by a RESULT
     error: str = ""  # the API error that ended the turn

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from nervous.common.redact import redact
 from nervous.common.text import one_line
 from nervous.reflex.core.reading import Result, Tool, Turn, Work
-from nervous.reflex.sensors.work.transcripts.events import Event, Kind
+from nervous.reflex.sensors.work.transcripts.events import Event, EventKind
 from nervous.reflex.sensors.work.transcripts.formats import openai
 from nervous.reflex.sensors.work.transcripts.turns import TurnState
 
-_FROM_THE_MODEL = (Kind.PARTIAL, Kind.TEXT, Kind.CALL, Kind.ANSWER)
+_FROM_THE_MODEL = (EventKind.PARTIAL, EventKind.TEXT, EventKind.CALL, EventKind.ANSWER)
 _MOST_TOOL_NAMES = 64
 _STATUS = re.compile(r"(?:^|Error:?|status:?|HTTP) ?([45]\d\d)\b")
 _JSON_FIELD = re.compile(r'"(?:type|code|message)": ?"(?!error")([^"]+)')
@@ -33,10 +33,12 @@ class Ended(NamedTuple):
 
 def count(totals: Totals, before: TurnState, after: TurnState, event: Event, at: float) -> tuple[Totals, list[Result]]:
     """The totals after one event, and the work that it ends. `before` and `after` are the turn around it."""
-    begins = event.kind in (Kind.PROMPT, Kind.BEGIN) or (event.kind is Kind.INPUT and before.turn() is Turn.DONE)
+    begins = event.kind in (EventKind.PROMPT, EventKind.BEGIN) or (
+        event.kind is EventKind.INPUT and before.turn() is Turn.DONE
+    )
     if begins or not totals.turn_at:
         totals = totals._replace(turn_at=at, turn_tokens=0)
-    if event.kind is Kind.RESULT:
+    if event.kind is EventKind.RESULT:
         names = [call.name for call in before.calls if call not in after.calls and call.name not in totals.returned]
         return totals._replace(returned=(*totals.returned, *names)[-_MOST_TOOL_NAMES:]), []
     counted = totals.message_tokens if event.message and event.message == totals.message else 0
@@ -49,11 +51,11 @@ def count(totals: Totals, before: TurnState, after: TurnState, event: Event, at:
 def _ended_by(event: Event, before: TurnState, after: TurnState, tokens: int) -> Iterator[Result]:
     if tokens or event.kind in _FROM_THE_MODEL:
         yield Result(Work.CALL, tokens=tokens or None)
-    elif event.kind is Kind.RETRY and before.turn() is not Turn.DONE:
+    elif event.kind is EventKind.RETRY and before.turn() is not Turn.DONE:
         yield failure(Work.CALL, event.text or "connection error", event.status)
     elif event.error and (after.request_within_s or not before.error):
         yield failure(Work.CALL if after.request_within_s else Work.TURN, event.error, event.status)
-    if event.kind is Kind.ANSWER or (event.kind is Kind.FINISH and not (after.error or event.text)):
+    if event.kind is EventKind.ANSWER or (event.kind is EventKind.FINISH and not (after.error or event.text)):
         yield Result(Work.TURN)
 
 

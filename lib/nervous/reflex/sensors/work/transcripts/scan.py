@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from nervous.reflex.sensors.work.transcripts.events import BOUNDARIES, Event, Kind, mapping, string, text_of
+from nervous.reflex.sensors.work.transcripts.events import BOUNDARIES, Event, EventKind, mapping, string, text_of
 from nervous.reflex.sensors.work.transcripts.formats import claude_code, interpret, time_of
 from nervous.reflex.sensors.work.transcripts.lines import WHOLE_LINE_BYTES, Source, parse, read_record
 
@@ -97,16 +97,16 @@ class _Trail:
         if event is None:
             return False
         self.events.append(event)
-        self._results += event.kind is Kind.RESULT
+        self._results += event.kind is EventKind.RESULT
         # The model is called only once every tool has answered, so an earlier round holds no open call.
-        earlier_round = self._model_spoke and event.kind is Kind.RESULT
-        self._model_spoke |= event.kind in (Kind.CALL, Kind.PARTIAL, Kind.TEXT)
+        earlier_round = self._model_spoke and event.kind is EventKind.RESULT
+        self._model_spoke |= event.kind in (EventKind.CALL, EventKind.PARTIAL, EventKind.TEXT)
         self.settled |= event.kind in BOUNDARIES or earlier_round or self._results > _MOST_PARALLEL_CALLS
         return event.kind in BOUNDARIES
 
 
 def _damaged(opening: bytes) -> Event | None:
-    return Event(Kind.DAMAGED) if opening.startswith(b"{") and _MAY_BE_REPLY.search(opening) else None
+    return Event(EventKind.DAMAGED) if opening.startswith(b"{") and _MAY_BE_REPLY.search(opening) else None
 
 
 def _far(source: Source, position: int) -> bool:

@@ -2,7 +2,7 @@
 
 from nervous.common.text import one_line
 from nervous.common.times import format_duration, format_time
-from nervous.reflex.sensors.work.transcripts.events import Event, Kind
+from nervous.reflex.sensors.work.transcripts.events import Event, EventKind
 from nervous.reflex.sensors.work.transcripts.lines import opened
 from nervous.reflex.sensors.work.transcripts.scan import read_head, scan
 
@@ -18,7 +18,7 @@ def tail(path: str) -> list[str]:
             found = scan(source, source.start, read_head(source), least_events=2 * EVENTS)
     except OSError as error:
         return [f"cannot read the transcript: {error.strerror}"]
-    return [_describe(event) for event in found.events if event.kind is not Kind.USAGE][-EVENTS:]
+    return [_describe(event) for event in found.events if event.kind is not EventKind.USAGE][-EVENTS:]
 
 
 def _describe(event: Event) -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nervous.reflex.core.reading import Turn
-from nervous.reflex.sensors.work.transcripts.events import Call, Event, Kind
+from nervous.reflex.sensors.work.transcripts.events import Call, Event, EventKind
 
 # The longest cycle of calls that is seen as a loop.
 REMEMBERED = 32
@@ -29,7 +29,7 @@ def remember(recent: Recent, answered: list[tuple[Call, Call]]) -> Recent:
 
 def is_repeat(event: Event, recent: Recent) -> bool:
     """Whether a reply adds nothing to the turn. `recent` is as it stands after the reply."""
-    if event.kind is Kind.CALL:
+    if event.kind is EventKind.CALL:
         known = {call for call, _ in recent.finished if call}
         return all(call.checksum in known for call in event.calls)
     # What the model says between two repeats is worded anew each time, and is no progress either.
@@ -65,44 +65,44 @@ def advance(state: TurnState, event: Event, at: float) -> TurnState:
         phase=Turn.AWAITING_MODEL, retry_at=None, at=at, error="", bare=False, request_within_s=event.request_within_s
     )
     match event.kind:
-        case Kind.PROMPT:
+        case EventKind.PROMPT:
             return TurnState(Turn.AWAITING_MODEL, at=at)
-        case Kind.BEGIN:
-            return TurnState(Turn.AWAITING_MODEL, at=at, marker=Kind.BEGIN, bare=True)
-        case Kind.INPUT:
-            return moved if state.marker == Kind.BEGIN else moved._replace(marker="")
-        case Kind.ANSWER:
+        case EventKind.BEGIN:
+            return TurnState(Turn.AWAITING_MODEL, at=at, marker=EventKind.BEGIN, bare=True)
+        case EventKind.INPUT:
+            return moved if state.marker == EventKind.BEGIN else moved._replace(marker="")
+        case EventKind.ANSWER:
             return TurnState(at=at)
-        case Kind.END | Kind.FINISH:
-            marker = Kind.FINISH if event.kind is Kind.FINISH else state.marker
+        case EventKind.END | EventKind.FINISH:
+            marker = EventKind.FINISH if event.kind is EventKind.FINISH else state.marker
             return TurnState(
                 at=at, error=event.error or state.error, marker=marker, request_within_s=event.request_within_s
             )
-        case Kind.RESUME:
+        case EventKind.RESUME:
             # The error is kept, to be reported if the retry never comes.
             return moved._replace(retry_at=at + event.retry_in_s, error=state.error) if state.error else state
-        case Kind.REQUEST:
+        case EventKind.REQUEST:
             return state._replace(bare=False)
-    return state if state.marker == Kind.FINISH else _within_turn(state, moved, event, at)
+    return state if state.marker == EventKind.FINISH else _within_turn(state, moved, event, at)
 
 
 def _within_turn(state: TurnState, moved: TurnState, event: Event, at: float) -> TurnState:
     """`moved` is the state with the turn open, and waiting for the model."""
     match event.kind:
-        case Kind.RETRY:
+        case EventKind.RETRY:
             # The phase stays: a retry between turns belongs to some side request, and must not open one.
             return state._replace(retry_at=at + event.retry_in_s, at=at)
-        case Kind.PARTIAL:
+        case EventKind.PARTIAL:
             return moved
-        case Kind.TEXT:
-            return moved if state.marker == Kind.BEGIN else moved._replace(phase=Turn.DONE)
-        case Kind.CALL:
+        case EventKind.TEXT:
+            return moved if state.marker == EventKind.BEGIN else moved._replace(phase=Turn.DONE)
+        case EventKind.CALL:
             fresh = (call for call in event.calls if not call.id or call not in state.calls)
             return moved._replace(calls=(*state.calls, *fresh)[-MOST_OPEN_CALLS:])
-        case Kind.RESULT:
+        case EventKind.RESULT:
             waiting, answered = _match(state.calls, event.calls)
             return moved._replace(calls=waiting, recent=remember(state.recent, answered))
-        case Kind.DAMAGED:
+        case EventKind.DAMAGED:
             return state._replace(phase=Turn.UNKNOWN, at=at) if state.phase is Turn.AWAITING_MODEL else state
     return state
 

@@ -3,7 +3,7 @@
 from nervous.reflex.sensors.work.transcripts.events import (
     REPLIES,
     Event,
-    Kind,
+    EventKind,
     Record,
     epoch_s,
     mapping,
@@ -27,7 +27,7 @@ def interpret(record: Record, known: str | None, *, subagent: bool) -> tuple[str
         if module.recognises(record):
             event: Event | None = module.event(record)
             if event and record.get("isSidechain") is True and not subagent:
-                event = Event(Kind.ASIDE, event.text) if event.kind in REPLIES else None
+                event = Event(EventKind.ASIDE, event.text) if event.kind in REPLIES else None
             if event and event.kind in REPLIES:
                 message = mapping(record.get("message"))
                 usage = record.get("usage") or message.get("usage")

@@ -4,7 +4,7 @@ import re
 
 from nervous.reflex.sensors.work.transcripts.events import (
     Event,
-    Kind,
+    EventKind,
     Record,
     block_results,
     blocks,
@@ -58,28 +58,28 @@ def event(record: Record) -> Event | None:
             "hook_stopped_continuation",
             "max_turns_reached",
         ):
-            return Event(Kind.END, kind)
+            return Event(EventKind.END, kind)
         case "result":  # the last line of --output-format stream-json
-            return Event(Kind.END, "result")
+            return Event(EventKind.END, "result")
     return None
 
 
 def _user(record: Record, content: object) -> Event | None:
     text = text_of(content)
     if any(text_of([block]).startswith("[Request interrupted by user") for block in blocks(content, "text")):
-        return Event(Kind.END, "interrupted")
+        return Event(EventKind.END, "interrupted")
     if results := blocks(content, "tool_result"):
-        return Event(Kind.RESULT, text_of(results[0].get("content")), block_results(content))
+        return Event(EventKind.RESULT, text_of(results[0].get("content")), block_results(content))
     if text.startswith("[Request interrupted by user"):
-        return Event(Kind.END, "interrupted")
+        return Event(EventKind.END, "interrupted")
     if record.get("isCompactSummary") or record.get("isVisibleInTranscriptOnly") or text.startswith(_SUMMARY):
         return None
     if record.get("turnPromptId") and (record.get("isMeta") or text.startswith(_LOCAL)):
         # Recent versions mark whatever starts a turn: a scheduled task, say, or a `!` line's output.
-        return Event(Kind.INPUT, text)
+        return Event(EventKind.INPUT, text)
     if record.get("isMeta"):
-        return Event(Kind.INPUT, text) if text.startswith(_HIDDEN_PROMPTS) else None
-    return None if text.startswith(_LOCAL) or _UNANSWERED.match(text) else Event(Kind.PROMPT, text)
+        return Event(EventKind.INPUT, text) if text.startswith(_HIDDEN_PROMPTS) else None
+    return None if text.startswith(_LOCAL) or _UNANSWERED.match(text) else Event(EventKind.PROMPT, text)
 
 
 def _assistant(record: Record, message: Record) -> Event:
@@ -89,29 +89,31 @@ def _assistant(record: Record, message: Record) -> Event:
         error = text or string(record.get("error")) or "API error"
         if kind := string(record.get("apiErrorType"), 64):
             error = f"{kind}: {string(mapping(record.get('apiErrorParams')).get('server_message')) or error}"
-        return Event(Kind.END, error=error, status=http_status(record.get("apiErrorStatus")))
+        return Event(EventKind.END, error=error, status=http_status(record.get("apiErrorStatus")))
     if uses := blocks(content, "tool_use"):
         calls = tuple(call(use.get("id"), use.get("name"), use.get("input"), _ASKING_TOOLS) for use in uses)
-        return Event(Kind.CALL, text, calls)
+        return Event(EventKind.CALL, text, calls)
     if message.get("model") == "<synthetic>":
-        return Event(Kind.END, text)
+        return Event(EventKind.END, text)
     if stop in _FINAL_STOPS:
-        return Event(Kind.ANSWER, text)
+        return Event(EventKind.ANSWER, text)
     only_thinking = not text and blocks(content, "thinking", "redacted_thinking")
-    return Event(Kind.PARTIAL if stop in _CONTINUED_STOPS or only_thinking else Kind.TEXT, text)
+    return Event(EventKind.PARTIAL if stop in _CONTINUED_STOPS or only_thinking else EventKind.TEXT, text)
 
 
 def _system(record: Record) -> Event | None:
     match record.get("subtype"):
         case "turn_duration":
-            return Event(Kind.END)
+            return Event(EventKind.END)
         case "stop_hook_summary" if record.get("preventedContinuation") or not record.get("hookErrors"):
-            return Event(Kind.END)
+            return Event(EventKind.END)
         case "compact_boundary" if mapping(record.get("compactMetadata")).get("trigger") == "manual":
-            return Event(Kind.END, "compacted")
+            return Event(EventKind.END, "compacted")
         case "api_error" if (retry_in_ms := number(record.get("retryInMs"))) is not None:
             error = mapping(record.get("error"))
             status = http_status(error.get("status"))
             said = f"HTTP {status} {string(error.get('type'), 64)}".strip() if status else ""
-            return Event(Kind.RETRY, string(error.get("message")) or said, retry_in_s=retry_in_ms / 1000, status=status)
+            return Event(
+                EventKind.RETRY, string(error.get("message")) or said, retry_in_s=retry_in_ms / 1000, status=status
+            )
     return None

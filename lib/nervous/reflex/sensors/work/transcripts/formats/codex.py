@@ -1,6 +1,6 @@
 """Codex: ~/.codex/sessions/YEAR/MONTH/DAY/rollout-*.jsonl. Markers enclose each turn, except in early versions."""
 
-from nervous.reflex.sensors.work.transcripts.events import Event, Kind, Record, mapping, string, text_of, tokens_of
+from nervous.reflex.sensors.work.transcripts.events import Event, EventKind, Record, mapping, string, text_of, tokens_of
 from nervous.reflex.sensors.work.transcripts.formats.openai import tool_item
 
 NAME = "codex"
@@ -18,27 +18,27 @@ def event(record: Record) -> Event | None:
     payload = mapping(record.get("payload"))
     match record.get("type"), payload.get("type"):
         case "event_msg", "task_started" | "turn_started":
-            return Event(Kind.BEGIN)
+            return Event(EventKind.BEGIN)
         case "turn_context", _:
-            return Event(Kind.REQUEST)
+            return Event(EventKind.REQUEST)
         case "event_msg", "task_complete" | "turn_complete":
             error = payload.get("error")
             said = string(error) or string(mapping(error).get("message")) or "API error"
-            return Event(Kind.FINISH, error=said if error else "")
+            return Event(EventKind.FINISH, error=said if error else "")
         case "event_msg", "token_count" if info := mapping(payload.get("info")):
             # The record is repeated when only the rate limits change, and then the running total is the same.
             total = tokens_of(info.get("total_token_usage"))
-            return Event(Kind.USAGE, tokens=tokens_of(info.get("last_token_usage")), message=str(total))
+            return Event(EventKind.USAGE, tokens=tokens_of(info.get("last_token_usage")), message=str(total))
         case "event_msg", "turn_aborted":
-            return Event(Kind.FINISH, string(payload.get("reason")))
+            return Event(EventKind.FINISH, string(payload.get("reason")))
         case "event_msg", "error":
-            return Event(Kind.END, error=string(payload.get("message")) or "API error")
+            return Event(EventKind.END, error=string(payload.get("message")) or "API error")
         case "event_msg", "user_message":
-            return Event(Kind.INPUT, string(payload.get("message")))
+            return Event(EventKind.INPUT, string(payload.get("message")))
         case "event_msg", "item_completed" if (item := mapping(payload.get("item"))).get("type") == "UserMessage":
-            return Event(Kind.INPUT, text_of(item.get("content")))
+            return Event(EventKind.INPUT, text_of(item.get("content")))
         case "response_item", "message" if payload.get("role") == "assistant":
-            kind = Kind.PARTIAL if payload.get("phase") == "commentary" else Kind.TEXT
+            kind = EventKind.PARTIAL if payload.get("phase") == "commentary" else EventKind.TEXT
             return Event(kind, text_of(payload.get("content")))
         case "response_item", _:
             # A user's message here is not a prompt: instructions and notices are written the same way.

@@ -5,7 +5,7 @@ import re
 from nervous.reflex.sensors.work.transcripts.events import (
     Call,
     Event,
-    Kind,
+    EventKind,
     Record,
     block_results,
     blocks,
@@ -40,21 +40,23 @@ def event(record: Record) -> Event | None:
     text = text_of(content)
     match message.get("role"):
         case "user" if results := block_results(content):
-            return Event(Kind.RESULT, text, results)
+            return Event(EventKind.RESULT, text, results)
         case "user":
             return (
-                None if text.startswith(("<environment_context>", "<user_instructions>")) else Event(Kind.PROMPT, text)
+                None
+                if text.startswith(("<environment_context>", "<user_instructions>"))
+                else Event(EventKind.PROMPT, text)
             )
         case "tool" | "function":
-            return Event(Kind.RESULT, text, (result(message.get("tool_call_id"), content, message.get("name")),))
+            return Event(EventKind.RESULT, text, (result(message.get("tool_call_id"), content, message.get("name")),))
         case "assistant" if error := record.get("error") or message.get("error"):
             details = mapping(error)
             said = ": ".join(filter(None, (string(details.get("type")), string(details.get("message")))))
             status = http_status(record.get("status") or message.get("status") or details.get("status"))
-            return Event(Kind.END, error=string(error) or said or "API error", status=status)
+            return Event(EventKind.END, error=string(error) or said or "API error", status=status)
         case "assistant":
             calls = _calls(message)
-            return Event(Kind.CALL, text, calls) if calls else Event(Kind.ANSWER, text)
+            return Event(EventKind.CALL, text, calls) if calls else Event(EventKind.ANSWER, text)
     return tool_item(record)
 
 
@@ -62,14 +64,14 @@ def tool_item(item: Record) -> Event | None:
     """A Responses item that is not a message."""
     kind = string(item.get("type"))
     if kind in _HOSTED or (kind.startswith("tool_search_") and item.get("execution") == "server"):
-        return Event(Kind.PARTIAL, kind)
+        return Event(EventKind.PARTIAL, kind)
     if kind.endswith("_call") and "call_id" in item:
         detail = string(item.get("arguments")) or string(item.get("input"))
         opened = call(item["call_id"], item.get("name") or kind, _arguments(item), _ASKING_TOOLS)
-        return Event(Kind.CALL, detail, (opened,))
+        return Event(EventKind.CALL, detail, (opened,))
     if kind.endswith("_call_output") or kind == "tool_search_output":
         output = item.get("output")
-        return Event(Kind.RESULT, text_of(output), (result(item.get("call_id"), _without_timing(output)),))
+        return Event(EventKind.RESULT, text_of(output), (result(item.get("call_id"), _without_timing(output)),))
     return None
 
 

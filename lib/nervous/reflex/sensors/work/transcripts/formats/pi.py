@@ -4,7 +4,7 @@ import re
 
 from nervous.reflex.sensors.work.transcripts.events import (
     Event,
-    Kind,
+    EventKind,
     Record,
     blocks,
     call,
@@ -40,24 +40,26 @@ def recognises(record: Record) -> bool:
 def event(record: Record) -> Event | None:
     if record.get("type") == "context_edit" and record.get("replacement") is None:
         # Before a retry, pi takes the failed reply out of the model's context.
-        return Event(Kind.RESUME, retry_in_s=_FIRST_RETRY_S, request_within_s=_AFTER_RETRY_S)
+        return Event(EventKind.RESUME, retry_in_s=_FIRST_RETRY_S, request_within_s=_AFTER_RETRY_S)
     message = mapping(record.get("message"))
     text = text_of(message.get("content"))
     match message.get("role"), message.get("stopReason"):
         case "user", _:
-            return Event(Kind.PROMPT, text)
+            return Event(EventKind.PROMPT, text)
         case "toolResult", _:
             closed = result(message.get("toolCallId"), message.get("content"), message.get("toolName"))
-            return Event(Kind.RESULT, text, (closed,), request_within_s=_AFTER_RESULT_S)
+            return Event(EventKind.RESULT, text, (closed,), request_within_s=_AFTER_RESULT_S)
         case "assistant", "error":
             error = string(message.get("errorMessage")) or "API error"
-            return Event(Kind.END, error=error, request_within_s=_AFTER_ERROR_S if _TRANSIENT.search(error) else 0.0)
+            return Event(
+                EventKind.END, error=error, request_within_s=_AFTER_ERROR_S if _TRANSIENT.search(error) else 0.0
+            )
         case "assistant", "aborted":
-            return Event(Kind.END, "interrupted")
+            return Event(EventKind.END, "interrupted")
         case "assistant", stop:
             uses = blocks(message.get("content"), "toolCall")
             calls = tuple(call(use.get("id"), use.get("name"), use.get("arguments")) for use in uses)
             if stop == "toolUse" or (calls and stop != "length"):
-                return Event(Kind.CALL, text, calls or (call(None, None, None),))
-            return Event(Kind.ANSWER, text)
+                return Event(EventKind.CALL, text, calls or (call(None, None, None),))
+            return Event(EventKind.ANSWER, text)
     return None
