@@ -190,7 +190,9 @@ def cut(draft: Draft) -> None:
     names = tuple(aftermath.request_of(call, draft.reading) for call in to_cut)
     requests = aftermath.carried_over(draft.case.cut) if draft.case.cut else {}
     requests |= {name: Reaction.MOVED_ON for name in names if name}
-    draft.case = draft.case._replace(cut=Cut(draft.reading.instance, to_cut, names, requests=requests), hold=None)
+    retries = draft.case.cut.retries if draft.case.cut else ()  # of earlier cuts, which may yet hang too
+    made = Cut(draft.reading.instance, to_cut, names, retries=retries, requests=requests)
+    draft.case = draft.case._replace(cut=made, hold=None)
     draft.emit(Kind.CUT, calls=to_cut, requests=names)
 
 
@@ -288,7 +290,8 @@ def restart(draft: Draft) -> None:
     # A restart is news even after a page that said it was held, but not straight after one that said it failed.
     paged = pages and not draft.case.failure_paged
     ends_calls = any(call.sure for call in draft.calls) and not draft.reading.pending and not draft.is_deploy
-    attempt = Attempt(draft.reading.instance, ends_calls=ends_calls, paged=paged)
+    spent_at_s = None if draft.is_deploy else clock_s
+    attempt = Attempt(draft.reading.instance, ends_calls=ends_calls, paged=paged, spent_at_s=spent_at_s)
     draft.case = draft.case._replace(attempt=attempt, hold=None, requested=False)
     draft.first(Once.SNAPSHOT)
     draft.emit(Kind.RESTART, requested=requested)
@@ -344,20 +347,20 @@ def refund_and_retry(draft: Draft) -> None:
 
 def _give_back_restart(draft: Draft) -> None:
     """Nothing was signalled, so the budget is given back."""
-    own, fleet = draft.spending, draft.fleet
+    own, fleet, at_s = draft.spending, draft.fleet, draft.case.attempt and draft.case.attempt.spent_at_s
     draft.case = draft.case._replace(attempt=None)
     if fleet.outage.canary == draft.name:
         fleet.outage = fleet.outage._replace(canary=None)
-    if not own.restarts_at_s or not draft.case.incident:
+    if at_s is None:
         return
 
     def without(times_s: tuple[float, ...]) -> tuple[float, ...]:
-        index = times_s.index(own.restarts_at_s[-1]) if own.restarts_at_s[-1] in times_s else len(times_s)
+        index = times_s.index(at_s) if at_s in times_s else len(times_s)
         return times_s[:index] + times_s[index + 1 :]
 
     spent = fleet.spending
     fleet.spending = spent._replace(restarts_at_s=without(spent.restarts_at_s), kills_at_s=without(spent.kills_at_s))
-    draft.spending = own._replace(restarts_at_s=own.restarts_at_s[:-1], fruitless=max(0, own.fruitless - 1))
+    draft.spending = own._replace(restarts_at_s=without(own.restarts_at_s), fruitless=max(0, own.fruitless - 1))
 
 
 def abandon(draft: Draft) -> None:
@@ -407,7 +410,7 @@ def fail_restart(draft: Draft) -> None:
     draft.emit(Kind.RESTART_FAILED, trouble, quiet=quiet)
     if draft.case.incident:
         draft.emit(Kind.CLOSE, Ending.RESTART_FAILED)
-    draft.case = Case(failure_paged=told or not quiet, paged_at_s=draft.fleet.clock_s)
+    draft.case = Case(failure_paged=told or not quiet, paged_at_s=draft.fleet.clock_s, finished=draft.case.finished)
     if not quiet and Response.RESTART not in draft.branch.responses:
         draft.first(Once.PAGE)  # that page has named this state, and no further try will follow
 

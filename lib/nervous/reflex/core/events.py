@@ -40,8 +40,9 @@ def resume_after_has_passed(draft: Draft) -> bool:
 
 
 def its_task_is_run_again(draft: Draft) -> bool:
-    seen = draft.case.finished and draft.reading.presence is not Presence.UNSURE
-    return seen and (draft.case.attempt is not None or not aftermath.is_done(draft.policy, draft.reading))
+    """A short task may have finished again by the next reading, so the restart's own report counts too."""
+    seen = draft.reading.presence is not Presence.UNSURE and not aftermath.is_done(draft.policy, draft.reading)
+    return draft.case.finished and (seen or draft.outcome is Outcome.RESTART_RAN)
 
 
 def it_died_in_a_call(draft: Draft) -> bool:
@@ -86,17 +87,20 @@ def the_verdict_has_lapsed(draft: Draft) -> bool:
 
 
 def nothing_is_due_yet(draft: Draft) -> bool:
-    if not draft.responses or _was_just_cut(draft):
+    if not draft.responses or _has_a_fresh_try(draft):
         return True
     hold = holds.hold(draft)
     return hold in _DEFERRALS or (hold is not None and _is_between_crashes(draft))
 
 
-def _was_just_cut(draft: Draft) -> bool:
-    """Its work is overdue because of the hang, and the retry must be given a chance."""
-    cut = draft.case.cut
-    recent = cut is not None and bool(cut.calls) and cut.age_s < draft.limits.cut_grace_s
-    return recent and draft.branch.fact == "latency" and not draft.case.requested
+def _has_a_fresh_try(draft: Draft) -> bool:
+    """Its work is overdue because of a hang, and the retry after a cut, or a hedge, must be given a chance."""
+    if draft.branch.fact != "latency" or draft.case.requested:
+        return False
+    cut, grace_s = draft.case.cut, draft.limits.cut_grace_s
+    hedged = any(call.attempts > 1 and call.stalled_s < grace_s for call in draft.calls)
+    was_cut = cut is not None and bool(cut.calls) and cut.age_s < grace_s
+    return was_cut or (hedged and Response.RESTART in draft.responses)
 
 
 def _is_between_crashes(draft: Draft) -> bool:

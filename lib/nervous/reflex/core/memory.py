@@ -103,6 +103,7 @@ class Attempt(NamedTuple):
     ends_calls: bool = False  # it ends a call whose work no queue holds
     work_kept: bool = False
     paged: bool = False
+    spent_at_s: float | None = None  # its entry in the budgets; a deploy has none
 
 
 class Cut(NamedTuple):
