@@ -69,6 +69,8 @@ if "daemonize" in OPTIONS:
     note("starts", os.getpid())
 for _ in range(OPTIONS.count("worker")):
     fork_worker()
+if "detached" in OPTIONS:
+    fork_worker(new_session=True)
 (FOLDER / ".pid").write_text(f"{os.getpid()}\n")
 (FOLDER / ".pid").replace(FOLDER / "pid")
 while True:

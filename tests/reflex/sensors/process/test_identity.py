@@ -196,6 +196,48 @@ def test_a_fork_of_the_daemons_parent_is_not_its_leftover(fleet):
     assert bot.locator().remains(ProcessTable.scan()).leftovers() == []
 
 
+def suspected_copy(bot, wrapper=(), **options):
+    """After the daemon's death, a copy that one look has seen while it was starting."""
+    first = bot.by_hand()
+    outlive_startup(bot.pids("workers")[-1])
+    assert bot.pid() == first.pid
+    kill(first)
+    bot.stop()
+    (bot.folder / "wait").touch()
+    bot.fleet.spawn([*wrapper, *bot.words], **options)
+    wait_for(lambda: len(bot.pids("starts")) == 2)
+    assert "may be a copy" in bot.look().note
+    (bot.folder / "wait").unlink()
+    wait_for(lambda: bot.pids("pid") != [first.pid])
+    return bot.pids("pid")[0]
+
+
+@pytest.mark.parametrize("wrapper", [(), ("timeout", "1d")], ids=["bare", "wrapped"])
+@pytest.mark.parametrize("own_session", [True, False])
+@pytest.mark.parametrize("worker", ["worker", "detached"])
+def test_a_copy_that_wrote_the_pidfile_and_died_between_two_looks_was_the_daemon(fleet, wrapper, own_session, worker):
+    bot = Forking(fleet, "pidfile", worker)
+    copy = suspected_copy(bot, wrapper, start_new_session=own_session)
+    os.kill(copy, signal.SIGKILL)
+    wait_for(lambda: bot.look().presence is Presence.GONE)
+    bot.stop()
+    assert not alive(bot.pids("workers")[-1])
+    started = bot.start()
+    wait_for(lambda: bot.pid() == started)
+
+
+@pytest.mark.parametrize("doubt", ["another pid", "a later fork"])
+def test_the_forks_of_a_copy_are_not_ended_while_one_may_be_the_daemon(fleet, doubt):
+    bot = Forking(fleet, "pidfile", "worker")
+    copy = suspected_copy(bot)
+    bot.order("fork_into_new_session_and_crash", copy)
+    if doubt == "another pid":
+        (bot.folder / "pid").write_text(f"{bot.pids('starts')[0]}\n")
+    os.utime(bot.folder / "pid", (0, time.time() - 60))
+    assert "may be a copy" in bot.look().note
+    assert bot.locator().remains(ProcessTable.scan()).leftovers() == []
+
+
 def test_what_start_brought_up_before_the_daemon_outlives_a_restart_but_not_a_stop(fleet):
     bot = Forking(fleet, "pidfile")
     database = f"setsid -f sh -c 'echo $$ > {bot.folder}/database; exec sleep 86400'"

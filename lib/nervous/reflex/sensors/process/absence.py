@@ -9,7 +9,7 @@ from nervous.reflex.core.policy import Remedy
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.keeper import family
 from nervous.reflex.keeper.records import Launch
-from nervous.reflex.sensors.process import copies, launches
+from nervous.reflex.sensors.process import copies, launches, suspects
 from nervous.reflex.sensors.process.remains import Remains
 from nervous.reflex.sensors.process.stillness import Stillness
 from nervous.reflex.sensors.process.table import ProcessTable
@@ -26,12 +26,13 @@ class Absence:
     def __init__(self, saved: Any = None) -> None:
         self._launch_token: str = saved[0] if saved else ""
         self._stillness = Stillness(*saved[1]) if saved else Stillness.since(0)
+        self.suspects = [suspects.Suspect(*each) for each in saved[2:]] if saved else []
         self._ended_token = ""
         self._copies: list[int] = []
         self._cycle = -1
 
-    def save(self) -> tuple[str, Stillness]:
-        return self._launch_token, self._stillness
+    def save(self) -> tuple[object, ...]:
+        return self._launch_token, self._stillness, *self.suspects
 
     def judge(self, remains: Remains, known: Instance | None, note: str, *, afresh: bool) -> Verdict:
         """`note` says how it was missed. With `afresh` every process is examined, and not only the new ones."""
@@ -56,6 +57,7 @@ class Absence:
             table.reread_commands()
         self._copies = copies.find(remains, {*self._copies, *table.young} if in_step else table.processes)
         if self._copies:
+            self.suspects = suspects.noted(self.suspects, table, self._copies)
             name = table.processes[self._copies[0]].name
             return (
                 f"pid {self._copies[0]} ({name}) runs the same program, and may be a copy that was started by hand."

@@ -163,9 +163,13 @@ class Locator:
                 self.stop_check.learn(instance)
         self._command_checksum = checksum
 
-    def _confirm(self, missing: Located, table: ProcessTable) -> Located:
+    def _its_absence(self) -> "Absence":
         from nervous.reflex.sensors.process.absence import Absence
 
+        self._absence = self._absence or Absence(self._saved_absence)
+        return self._absence
+
+    def _confirm(self, missing: Located, table: ProcessTable) -> Located:
         if self.hurried and self._is_being_started():
             raise NotYet
         launch = self._endings.settled(hurried=self.hurried) if self.daemon.policy.remedy is Remedy.START else None
@@ -174,8 +178,7 @@ class Locator:
         if launch and missing.exit is None:
             missing = self._with_exit(missing, launch)
         afresh, self._doubted = self._doubted or not self.hurried, False
-        self._absence = self._absence or Absence(self._saved_absence)
-        verdict = self._absence.judge(self.remains(table), self.known, missing.note, afresh=afresh)
+        verdict = self._its_absence().judge(self.remains(table), self.known, missing.note, afresh=afresh)
         if not verdict.is_certain:
             return unsure(verdict.note)
         missing = missing._replace(note=verdict.note)

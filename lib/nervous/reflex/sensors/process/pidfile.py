@@ -73,6 +73,7 @@ class PidfileLocator(Locator):
         if stat is None or stat.ended:
             if self.known is not None and self.known.pid != pid and table.is_running(self.known):
                 return unsure(f"its pidfile names pid {pid}, which is gone, but pid {self.known.pid} still runs")
+            self._adopt_suspect(pid, file, table)
             return gone(f"pid {pid} is gone" if stat is None else f"pid {pid} is a zombie")
         instance = Instance(pid, stat.start_ticks)
         if instance == self.known:  # whatever the clock has done since
@@ -85,6 +86,15 @@ class PidfileLocator(Locator):
                 " Remove the file if it is stale"
             )
         return Located(Presence.UP, instance)
+
+    def _adopt_suspect(self, pid: int, file: os.stat_result, table: ProcessTable) -> None:
+        from nervous.reflex.sensors.process import suspects
+
+        suspect = next((each for each in self._its_absence().suspects if each.pid == pid), None)
+        if suspect and self.known != (instance := Instance(pid, suspect.start_ticks)):
+            workers = suspects.adopt(self.remains(table), suspect, file.st_mtime)
+            if workers is not None:
+                self.known, self._seen_ticks, self._family = instance, table.now_ticks, workers
 
 
 class JobPidfileLocator(PidfileLocator):

@@ -80,10 +80,15 @@ def _describe(home: Home, daemon: Daemon, instance: Instance) -> Profile | None:
 
 
 def update(home: Home, daemon: Daemon, instance: Instance) -> None:
-    """Note what the daemon's process is now. A failure is ignored: the store reports a full disk."""
-    profile = _describe(home, daemon, instance)
+    """Note what the daemon's process is now."""
+    if profile := _describe(home, daemon, instance):
+        save(home, daemon, profile)
+
+
+def save(home: Home, daemon: Daemon, profile: Profile) -> None:
+    """A failure is ignored: the store reports a full disk."""
     with suppress(OSError):
-        if profile and profile != load(home, daemon):
+        if profile != load(home, daemon):
             home.run.mkdir(mode=0o700, exist_ok=True)
             write_atomically(path_of(home, daemon.name), json.dumps(profile.as_json()), durable=False)
 
