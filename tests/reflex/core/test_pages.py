@@ -126,3 +126,12 @@ def test_a_cut_that_release_2_was_still_following_is_told():
     actions = step(rules, memory, Cycle(5, 5, {"bot": Reading(instance=Instance(1, 0))})).actions
     told = [(each.kind, each.detail, each.quiet) for each in actions]
     assert told == [(Kind.CUT_VERIFIED, "moved_on", False), (Kind.CLOSE, "cut", False)]
+
+
+def test_an_idle_daemon_is_forgiven_its_cuts_even_if_its_reading_never_changes():
+    limits, idle = RULEBOOK.thresholds, Reading(instance=Instance(7, 0))
+    rules = Rules({"bot": Policy(RULEBOOK.branches(limits), limits)}, None, 3, 1800, None)
+    memory = step(rules, FleetMemory({}), Cycle(5, 5, {"bot": idle})).memory
+    bot = memory.daemons["bot"]
+    memory = memory._replace(daemons={"bot": bot._replace(spending=bot.spending._replace(futile_cuts=2))})
+    assert step(rules, memory, Cycle(5, 5, {"bot": idle})).memory.daemons["bot"].spending.futile_cuts == 0

@@ -65,7 +65,7 @@ def _classify_all(
 
 def _is_at_rest(policy: Policy, memory: Memory) -> bool:
     """Whether the same reading again would change nothing."""
-    idle = memory.state is State.IDLE and memory.vitals is AT_REST
+    idle = memory.state is State.IDLE and memory.vitals is AT_REST and not memory.spending.futile_cuts
     return idle and not _needs_attention(memory) and signals.is_resting(policy, memory)
 
 
