@@ -92,7 +92,10 @@ def end_of(watched, message):
         watched.until_answered(message)
     claim = watched.claim(message, cut["incident"])
     watched.check(not claim.fault, claim.fault)
-    watched.check([page["topic"] for page in watched.pages(cut["incident"])] == ["cut"], "it was not paged about once")
+    topic = (
+        "work_lost" if isinstance(watched.agent, real.Celery) else "cut"
+    )  # with no result backend, it names the task
+    watched.check([page["topic"] for page in watched.pages(cut["incident"])] == [topic], "it was not paged about once")
     return claim
 
 

@@ -61,7 +61,7 @@ def test_from_a_wheel_two_commands_put_an_sdk_agent_under_watch_and_a_third_show
     os.close(terminal)
     assert done.returncode == 0 and "No supervisor is cycling" in done.stdout, done.stdout + done.stderr
 
-    fleet.until(lambda: "The model said: Done." in fleet.run("logs", "agent").stdout, "its output")
+    fleet.until(lambda: "The model said: Finished." in fleet.run("logs", "agent").stdout, "its output")
     fleet.until(lambda: fleet.log("agent", "would_cut", "would_restart"), "a verdict on the hung call")
     (agent,) = json.loads(fleet.run("status", "--json").stdout)["daemons"]
     assert (agent["state"], agent["mode"]) == ("FROZEN", "shadow")

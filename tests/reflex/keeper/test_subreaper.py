@@ -118,7 +118,8 @@ def test_a_daemon_inherits_from_whoever_asked_and_not_from_the_keeper(puppet, mo
         os.umask(umask)
     wait_for(lambda: process.name() == "sleep")
     status = dict(line.split(":\t") for line in read_proc(f"{process.pid}/status").decode().splitlines())
-    assert (status["Umask"], int(status["SigIgn"], 16), int(status["SigBlk"], 16)) == ("0027", 0, 0)
+    usable = sum(1 << number - 1 for number in signal.valid_signals())  # glibc keeps two, which `make` leaves ignored
+    assert (status["Umask"], int(status["SigIgn"], 16) & usable, int(status["SigBlk"], 16)) == ("0027", 0, 0)
     assert "OF_THE_FIRST" not in process.environ() and sorted(os.listdir(f"/proc/{process.pid}/fd")) == ["0", "1", "2"]
     assert process.rlimit(resource.RLIMIT_NOFILE) == resource.getrlimit(resource.RLIMIT_NOFILE)
     assert "OPENAI_API_KEY" not in psutil.Process(first.keeper).environ() | process.parent().environ()

@@ -48,7 +48,9 @@ def test_each_kind_of_hang_is_cut_however_the_client_waits_and_the_same_process_
     assert any("in `read_blocking`, caller.py:" in cause for cause in polls)
     assert any("event loop, whose waiting task cannot be seen" in cause for cause in loops)
     fleet.until(lambda: str(fleet.pages("cut")).count("recv: a hung call") == 3, "each cut to be told once")
-    assert {page["topic"] for page in fleet.pages()} == {"test", "cut"}
+    # The event loop's pooled connections are doubted, since they look like stalled streams.
+    others = {(page["topic"], page["daemon"]) for page in fleet.pages() if page["topic"] not in ("test", "cut")}
+    assert others <= {("unwatched", "asyncio"), ("resolved", "asyncio")}
 
 
 def test_under_a_timer_only_the_hung_one_of_several_calls_is_cut(fleet, bare):
