@@ -41,7 +41,8 @@ def die_at(last):
             yield
 
     Store.transaction = transaction
-    Gate.signal, Gate.spawn = step()(Gate.signal), step()(Gate.spawn)
+    for name in ("signal", "spawn", "start_subreaper"):
+        setattr(Gate, name, step()(getattr(Gate, name)))
 
 
 def clock(path):
