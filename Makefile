@@ -20,7 +20,7 @@ help: ## List these targets
 demo: python ## Watch a stalled reply be recovered, and an expired key be paged about, in under a minute
 	@$(BIN)/python -m tests.demo.demo
 
-quick: python ## Run all but the slow tests, in under two minutes
+quick: python ## Run all but the slow tests
 	$(WITH_TOOLS) $(PYTEST) -m "not slow"
 
 test: tools ## Run every test

@@ -5,6 +5,7 @@ SLOW_FIXTURES = {"fleet", "sandbox"}
 # The starts of test ids, under tests/: browsers, schedulers, installs, outside clients and long runs.
 SLOW = (
     "agents/",
+    "corpus/test_audit.py",
     "corpus/test_gating_agents.py",
     "corpus/test_hot_index.py::test_ten_thousand",
     "corpus/test_ledger.py::test_eight_writers",
@@ -30,6 +31,8 @@ SLOW = (
     "reflex/core/test_nights.py::test_the_judge_finds",
     "reflex/paging/test_alertmanager.py",
     "reflex/paging/test_pagers.py::test_writing_a_curl_config",
+    "reflex/relay/test_hedging.py",
+    "reflex/relay/test_never.py",
     "reflex/store/test_history.py::test_a_busy",
     "reflex/store/test_packing.py::test_changes_come_back_whole",
     "reflex/supervisor/test_hostile_text.py",
@@ -38,6 +41,7 @@ SLOW = (
     "reflex/supervisor/test_verdicts.py",
     "release/test_not_linux.py",
     "replay/sims/test_files.py::test_fuzzed",
+    "replay/sims/test_shipped.py::test_any_one_change",
     "replay/tuning/test_backtest.py::test_random_readings",
     "site/test_browser.py",
     "site/test_manual.py",
