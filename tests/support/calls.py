@@ -13,16 +13,11 @@ from tests.support.tools import wait_for
 TOKEN, PING = b"t" * 160, b": ping\n\n"
 
 
-class BareModel:
-    """A request's first word says what happens: ok, silent, stall, pings or slow. A repeat of it is answered."""
+class Listener:
+    """Gives each connection to a subclass's `_serve`, in a thread of its own."""
 
-    def __init__(self, path=None):
-        self.server = (
-            socket.create_server(str(path), family=socket.AF_UNIX) if path else socket.create_server(("127.0.0.1", 0))
-        )
-        self.address = str(path) if path else f"127.0.0.1:{self.server.getsockname()[1]}"
-        self.url = f"unix://{path}" if path else f"http://{self.address}"
-        self.requests, self.over = [], threading.Event()
+    def __init__(self, server):
+        self.server, self.requests, self.over = server, [], threading.Event()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self):
@@ -34,6 +29,17 @@ class BareModel:
         with suppress(OSError):
             while True:
                 threading.Thread(target=self._serve, args=(self.server.accept()[0],), daemon=True).start()
+
+
+class BareModel(Listener):
+    """A request's first word says what happens: ok, silent, stall, pings or slow. A repeat of it is answered."""
+
+    def __init__(self, path=None):
+        super().__init__(
+            socket.create_server(str(path), family=socket.AF_UNIX) if path else socket.create_server(("127.0.0.1", 0))
+        )
+        self.address = str(path) if path else f"127.0.0.1:{self.server.getsockname()[1]}"
+        self.url = f"unix://{path}" if path else f"http://{self.address}"
 
     def _serve(self, connection):
         with connection, suppress(OSError):

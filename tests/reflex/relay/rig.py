@@ -7,7 +7,6 @@ import select
 import socket
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from nervous.reflex.sensors.relay import link
 from nervous.reflex.sensors.relay.sensor import RelaySensor
 from nervous.reflex.store import audit, calls, codec, controls
 from nervous.reflex.store.database import Store
+from tests.support.calls import Listener
 from tests.support.tools import wait_for
 
 KEY = "sk-a-key-that-only-the-provider-may-see"
@@ -175,24 +175,13 @@ class Rig:
         wait_for(heard, f"the relay's orders for {caller.name}")
 
 
-class Wire:
+class Wire(Listener):
     """A socket that answers with exact bytes, which no HTTP server would send. `answer` is a generator of them."""
 
     def __init__(self, answer):
-        self.answer, self.requests, self.over = answer, [], threading.Event()
-        self.server = socket.create_server(("127.0.0.1", 0))
+        self.answer = answer
+        super().__init__(socket.create_server(("127.0.0.1", 0)))
         self.url = f"http://127.0.0.1:{self.server.getsockname()[1]}"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        self.over.set()
-        self.server.shutdown(socket.SHUT_RDWR)
-        self.server.close()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=self._serve, args=self.server.accept()[:1], daemon=True).start()
 
     def _serve(self, connection):
         with suppress(OSError), connection, connection.makefile("rb") as file:

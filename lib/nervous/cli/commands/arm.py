@@ -10,7 +10,7 @@ from nervous.cli.commands.incident import print_incidents
 from nervous.cli.output import say, warn
 from nervous.common.errors import NervousError
 from nervous.common.host import read_stat
-from nervous.common.text import one_line
+from nervous.common.text import listed, one_line
 from nervous.common.times import format_duration
 from nervous.operate import readiness
 from nervous.operate.control import person, proofs
@@ -97,8 +97,7 @@ def _powers(policy: Policy, record: readiness.ShadowRecord) -> str:
         budgets["cuts"] = limits.cut_budget
     if policy.remedy is not Remedy.NONE:
         budgets["ended runs" if policy.remedy is Remedy.END else "restarts"] = limits.budget
-    powers = [f"{it.restarts} {what} in {format_duration(it.window_s)}" for what, it in budgets.items()]
-    return " and ".join(filter(None, (", ".join(powers[:-1]), *powers[-1:])))
+    return listed([f"{it.restarts} {what} in {format_duration(it.window_s)}" for what, it in budgets.items()])
 
 
 def _show(fleet: Fleet, name: str, record: readiness.ShadowRecord) -> None:

@@ -5,7 +5,8 @@ import os
 import socket
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 from nervous.common.home import Home
@@ -16,13 +17,17 @@ _MOST_DESCRIPTORS = 4
 
 
 @contextmanager
-def address(home: Home) -> Iterator[str]:
+def short_path(path: Path) -> Iterator[str]:
     """A socket's path may have only 107 bytes, and a home's may be longer, so it is reached through its folder."""
-    folder = os.open(home.run, os.O_PATH)
+    folder = os.open(path.parent, os.O_PATH)
     try:
-        yield f"/proc/self/fd/{folder}/{SOCKET}"
+        yield f"/proc/self/fd/{folder}/{path.name}"
     finally:
         os.close(folder)
+
+
+def address(home: Home) -> AbstractContextManager[str]:
+    return short_path(home.run / SOCKET)
 
 
 def new_socket() -> socket.socket:

@@ -18,6 +18,7 @@ from nervous import __version__
 from nervous.common.home import Home
 from nervous.common.host import read_stat
 from nervous.reflex.core.reading import RelayedCall
+from nervous.reflex.keeper.wire import short_path
 from nervous.reflex.relay import tunnel
 from nervous.reflex.relay.bodies import Memory
 from nervous.reflex.relay.call import Call
@@ -65,12 +66,12 @@ class Relay:
         asyncio.get_running_loop().set_exception_handler(lambda _, context: _log_fault(context.get("exception")))
         await self._orders.refresh(_FIRST_READ_S)
         for path in folder(self.home).glob("*.sock"):
-            with link.short_path(path) as address, socket.socket(socket.AF_UNIX) as probe:
+            with short_path(path) as address, socket.socket(socket.AF_UNIX) as probe:
                 probe.setblocking(False)
                 if probe.connect_ex(address) == errno.ECONNREFUSED:  # its relay was killed
                     path.unlink(missing_ok=True)
         control = socket.socket(socket.AF_UNIX)
-        with link.short_path(self._path) as address:
+        with short_path(self._path) as address:
             control.bind(address)
         self._control = await asyncio.start_unix_server(self._answer, sock=control)
         self._server = await asyncio.get_running_loop().create_server(self._web, sock=listener, backlog=_BACKLOG)

@@ -1,15 +1,13 @@
 """Ask the running relays a question: one line of JSON each way, on a Unix socket in the home."""
 
 import json
-import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nervous.common.home import Home
 from nervous.reflex.core.reading import OpenTurn, RelayedCall, Result, Tool
+from nervous.reflex.keeper.wire import short_path
 from nervous.reflex.sensors.relay import folder
 
 PATIENCE_S = 5
@@ -50,16 +48,6 @@ class Health(NamedTuple):
     kept_bytes: int
     store_trouble: str
     dropped_records: int
-
-
-@contextmanager
-def short_path(path: Path) -> Iterator[str]:
-    """A Unix socket's path may have only 107 bytes, and a home's can be longer."""
-    descriptor = os.open(path.parent, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{path.name}"
-    finally:
-        os.close(descriptor)
 
 
 def ask(home: Home, **question: Any) -> dict[str, Any]:
