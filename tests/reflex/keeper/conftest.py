@@ -3,6 +3,7 @@ import os
 import shlex
 import signal
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -89,7 +90,8 @@ class Puppet:
 
 def kill(*pids):
     for pid in pids:
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # a subreaper ends by itself once its daemon has
+            os.kill(pid, signal.SIGKILL)
     wait_for(lambda: not any(map(alive, pids)))
 
 
