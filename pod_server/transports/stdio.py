@@ -31,7 +31,7 @@ _PROTOCOL_META = "io.modelcontextprotocol/"
 _RESULT_FIELDS = ("content", "structuredContent", "isError")
 
 
-class Relay:
+class SdkThread:
     """The SDK on a thread of its own, with this as its standard input and output."""
 
     def __init__(self, server: Server[Any]) -> None:
@@ -76,23 +76,23 @@ class Relay:
 
 
 class Session:
-    def __init__(self, service: Service, relay: Relay) -> None:
+    def __init__(self, service: Service, sdk: SdkThread) -> None:
         self._service = service
-        self._relay = relay
+        self._sdk = sdk
         self._accepted_envelope: Json | None = None
         self._wrapping: Json = {}
 
     def answer(self, message: Json) -> Json | None:
         if not messages.is_request(message):
             if "method" in message and message.get("id") is None:
-                self._relay.tell({name: value for name, value in message.items() if name != "id"})
+                self._sdk.tell({name: value for name, value in message.items() if name != "id"})
             return None
         envelope = _tool_call_envelope(message)
         if envelope is not None and envelope == self._accepted_envelope:
             params = message["params"]
             result = call_tool(self._service, _CHANNEL, params["name"], params.get("arguments", {}))
             return {"jsonrpc": "2.0", "id": message["id"], "result": result | self._wrapping}
-        reply = self._relay.ask(message)
+        reply = self._sdk.ask(message)
         if envelope is not None and "result" in reply:
             self._accepted_envelope = envelope
             self._wrapping = {name: value for name, value in reply["result"].items() if name not in _RESULT_FIELDS}
@@ -102,8 +102,8 @@ class Session:
 def serve(service: Service) -> None:
     server = build(service, lambda context: _CHANNEL)
     source, sink = sys.stdin.buffer, sys.stdout.buffer
-    with closing(Relay(server)) as relay, redirect_stdout(sys.stderr), suppress(BrokenPipeError):
-        session = Session(service, relay)
+    with closing(SdkThread(server)) as sdk, redirect_stdout(sys.stderr), suppress(BrokenPipeError):
+        session = Session(service, sdk)
         for line in _lines(source):
             try:
                 reply = session.answer(messages.parse(line))

@@ -28,7 +28,7 @@ def measure(name, path):
     """Print one row, and give the first read's CPU time and whether its memory was within the target."""
 
     def read(sensor=None):
-        sensor = sensor or TranscriptSensor(str(path), None, follow=False)
+        sensor = sensor or TranscriptSensor(str(path), None, resident=False)
         assert sensor.read([os.getpid()], 1.0, False, time.time()).turn == "awaiting_model"
         return sensor
 

@@ -126,7 +126,7 @@ def _unreviewed(incident: Incident) -> Obstacle:
 
 
 def _uncorrected(store: Store, policy: Policy, incident: Incident) -> Obstacle | None:
-    from nervous.replay.tuning.refire import still_fires  # `status` imports this module, and seldom gets here
+    from nervous.replay.tuning.rerun import still_fires  # `status` imports this module, and seldom gets here
 
     try:
         fires = still_fires(store, policy, incident)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.operate.add import fleet_file
-from nervous.operate.add.draft import Draft
+from nervous.operate.add.draft import EntryDraft
 from nervous.reflex.config.settings import load_fleet
 
-NEW = Draft(name="new", keys={"match": "new\\.py$"})
+NEW = EntryDraft(name="new", keys={"match": "new\\.py$"})
 ENTRY = "  new:\n    match: new\\.py$\n"
 OLD = "daemons:\n  old:  # née bot\n    match: old\n"
 LAYOUTS = {
@@ -83,7 +83,7 @@ def test_a_link_and_its_mode_are_kept_and_adds_at_once_all_land(home, tmp_path):
     real.write_text(OLD)
     real.chmod(0o664)
     home.fleet.symlink_to(real)
-    drafts = [Draft(name=f"bot{number}", keys={"match": f"bot{number}"}) for number in range(8)]
+    drafts = [EntryDraft(name=f"bot{number}", keys={"match": f"bot{number}"}) for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda draft: fleet_file.add(home, draft), drafts))
     assert home.fleet.is_symlink() and real.stat().st_mode & 0o777 == 0o664 and len(load_fleet(home).daemons) == 9
@@ -92,7 +92,7 @@ def test_a_link_and_its_mode_are_kept_and_adds_at_once_all_land(home, tmp_path):
 @given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")), st.text())
 def test_any_command_and_any_note_stay_text(tmp_path_factory, command, note):
     home = Home(tmp_path_factory.getbasetemp())
-    draft = Draft(name="null", keys={"match": "x", "start": f"a{command}z"}, notes=[note])
+    draft = EntryDraft(name="null", keys={"match": "x", "start": f"a{command}z"}, notes=[note])
     _, fleet = fleet_file.with_entry(home, OLD.encode(), draft)
     assert list(fleet.daemons) == ["old", "null"] and fleet.daemons["null"].start == f"a{command}z"
 

@@ -13,7 +13,7 @@ from nervous.reflex.config.fleet import read_fleet
 from nervous.reflex.config.products import PRODUCTS, RETRY_PROMPT
 from nervous.reflex.config.settings import DEFAULT_RULEBOOK, load_rulebook
 from nervous.reflex.core.reading import Turn
-from nervous.reflex.sensors.process.product import daemon_product, product_of
+from nervous.reflex.sensors.process.programs import daemon_product, product_of
 
 # Operators have armed these. A change to what a product stands for would put their daemons back in shadow.
 SPELLED_OUT = {

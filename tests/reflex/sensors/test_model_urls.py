@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from nervous.reflex.config.relayed import MARKER
-from nervous.reflex.sensors.calls.discover import find_for, model_urls
+from nervous.reflex.sensors.discovery.models import find, find_for
 from tests.support.tools import wait_for
 
 OPENAI, ANTHROPIC, LOCAL = "https://api.openai.com", "https://api.anthropic.com", "http://localhost:4000"
@@ -132,5 +132,5 @@ def test_a_wrapper_script_is_looked_through(tmp_path):
     script = f"export OPENAI_BASE_URL={LOCAL}; cat; true"
     environment = {"OPENAI_API_KEY": "k", "PATH": "/usr/bin:/bin"}
     with subprocess.Popen(["sh", "-c", script], env=environment, cwd=tmp_path, stdin=subprocess.PIPE) as wrapper:
-        wait_for(lambda: model_urls(wrapper.pid) == [LOCAL], "the exported URL")
-    assert model_urls(wrapper.pid) == []
+        wait_for(lambda: find(wrapper.pid).urls == [LOCAL], "the exported URL")
+    assert find(wrapper.pid).urls == []

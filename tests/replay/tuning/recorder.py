@@ -14,6 +14,9 @@ from nervous.reflex.store import audit, checkpoint, recording
 from nervous.reflex.store.checkpoint import LastCycle
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor.announcements import Announcer, Note
+from nervous.replay.tuning.calls import CallTracker
+from nervous.replay.tuning.record import FOR_EVER, Record, Span
+from nervous.replay.tuning.rerun import Rerun
 
 START = 1_780_000_000.0
 PROCESS = Instance(4242, 99_000)
@@ -132,3 +135,15 @@ class Recorder:
                     {"pid": PROCESS.pid, **describe.call_fields(call)},
                     at=at + 0.002,
                 )
+
+
+def finished_calls(store, name, since=0, until=FOR_EVER):
+    """The daemon's calls that ended between the two times, in the order in which they ended."""
+    record = Record(store, name, Span(since, until))
+    tracker, rerun, policy = CallTracker(record), Rerun(None), record.last_policy()
+    for block in record.blocks(policy.thresholds.longest_deadline_s if policy else 0):
+        if block.policy.watches_calls:
+            for each, memory, _ in rerun.through(block):
+                ended = tracker.see(each, memory, block.policy.thresholds)
+                if since <= each.at <= until:
+                    yield from ended

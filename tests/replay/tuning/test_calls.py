@@ -3,8 +3,7 @@ import pytest
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.reading import Failure, Sensor, Waiter
 from nervous.reflex.store import incidents, recording
-from nervous.replay.tuning.calls import finished_calls
-from nervous.replay.tuning.refire import still_fires
+from nervous.replay.tuning.rerun import still_fires
 from tests.replay.tuning.recorder import (
     IDLE,
     PING,
@@ -15,6 +14,7 @@ from tests.replay.tuning.recorder import (
     busy,
     calls,
     entry,
+    finished_calls,
     model_call,
     on_the_wire,
 )

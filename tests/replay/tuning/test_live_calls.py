@@ -2,7 +2,7 @@ import json
 from contextlib import closing
 
 from nervous.reflex.store.database import Store
-from nervous.replay.tuning.calls import finished_calls
+from tests.replay.tuning.recorder import finished_calls
 from tests.support.calls import BareModel, Caller
 
 

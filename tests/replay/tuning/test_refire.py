@@ -4,7 +4,7 @@ from nervous.common.errors import NervousError
 from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.reading import Instance
 from nervous.reflex.store import incidents, recording
-from nervous.replay.tuning.refire import still_fires
+from nervous.replay.tuning.rerun import still_fires
 from tests.replay.tuning.recorder import GONE, IDLE, calls, entry, silent
 
 

@@ -28,6 +28,8 @@ class _Parsed(click.ParamType[float]):
 
 DURATION = _Parsed("duration", parse_duration)
 TIME = _Parsed("time", parse_time)
+since_option = click.option("--since", type=TIME, help="Leave out earlier readings: 2026-03-01, 03:12 or 3d.")
+until_option = click.option("--until", type=TIME, help="Leave out later readings.")
 
 
 def reflex_home() -> Home:
@@ -55,3 +57,10 @@ def complete_name(_: click.Context, __: click.Parameter, begun: str) -> list[str
 
 name_argument = click.argument("name", shell_complete=complete_name)
 names_argument = click.argument("names", nargs=-1, metavar="[NAME]...", shell_complete=complete_name)
+
+
+def bounds(since: float | None, until: float | None) -> tuple[float, float]:
+    start, end = since or 0, float("inf") if until is None else until
+    if start > end:
+        raise NervousError("--since is later than --until. Swap them.")
+    return start, end

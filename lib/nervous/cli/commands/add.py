@@ -13,13 +13,13 @@ from nervous.common.home import Home
 from nervous.common.text import one_line
 from nervous.operate.add import candidates, drafting, fleet_file, jobs, schedules, setups
 from nervous.operate.add.coverage import Coverage, coverage
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.operate.add.schedules import Scheduled
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.managers.lookup import locator_for
-from nervous.reflex.sensors.calls.discover import origin_of
+from nervous.reflex.sensors.discovery.models import origin_of
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.process.table import ProcessTable
 
@@ -130,7 +130,7 @@ def _add_job(request: _Request, job: Scheduled, *, edit_crontab: bool) -> None:
     _offer(request, title, draft, _named(request, draft, None), None, job, edit_crontab=edit_crontab)
 
 
-def _named(request: _Request, draft: Draft, process: LiveProcess | None) -> Daemon:
+def _named(request: _Request, draft: EntryDraft, process: LiveProcess | None) -> Daemon:
     drafting.name_draft(request.home, draft, process, request.name, request.fleet.daemons)
     return fleet_file.with_entry(request.home, request.raw, draft)[1].daemons[draft.name]
 
@@ -138,7 +138,7 @@ def _named(request: _Request, draft: Draft, process: LiveProcess | None) -> Daem
 def _offer(
     request: _Request,
     title: str,
-    draft: Draft,
+    draft: EntryDraft,
     daemon: Daemon,
     pid: int | None,
     job: Scheduled | None,
@@ -174,7 +174,7 @@ def _offer(
     return adding
 
 
-def _tell(request: _Request, draft: Draft, covered: Coverage, *, added: bool) -> None:
+def _tell(request: _Request, draft: EntryDraft, covered: Coverage, *, added: bool) -> None:
     if request.as_json:
         told = {"name": draft.name, "manager": draft.manager, "entry": draft.entry, "notes": draft.notes}
         print_json(told | {"added": added} | covered._asdict())

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nervous.cli.commands._record import bounds, since_option, until_option
-from nervous.cli.commands._shared import chosen, names_argument
+from nervous.cli.commands._shared import bounds, chosen, names_argument, since_option, until_option
 from nervous.cli.output import json_option, print_json, print_table, progress, say
 from nervous.common.errors import NervousError
 from nervous.common.home import Home

@@ -12,12 +12,12 @@ from nervous.common.home import Home
 from nervous.common.host import require_linux
 from nervous.operate.add import fleet_file
 from nervous.operate.add.coverage import coverage
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.control import person, replacing, running, supervising
 from nervous.operate.control.supervising import Means
 from nervous.reflex.actions import logs
 from nervous.reflex.core.policy import Rerun
-from nervous.reflex.sensors.calls.discover import origin_of
+from nervous.reflex.sensors.discovery.models import origin_of
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor import run
 
@@ -105,7 +105,7 @@ def command(
         say(f"Next: `nervous logs {name} -f` for its output, and `nervous status`.")
 
 
-def _tell_added(home: Home, draft: Draft, pid: int | None, covered: str, *, has_pagers: bool) -> None:
+def _tell_added(home: Home, draft: EntryDraft, pid: int | None, covered: str, *, has_pagers: bool) -> None:
     name = draft.name
     say(f"Started {name}{f', as pid {pid}' if pid else ''}, and added it to {home.fleet}:\n")
     say("".join(f"  {line}\n" for line in draft.lines()))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nervous.operate.add import work
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import daemon_product
+from nervous.reflex.sensors.process.programs import daemon_product
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import is_multiplexer
 

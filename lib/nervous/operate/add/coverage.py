@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nervous.common.times import format_duration
-from nervous.operate.add.draft import Draft
+from nervous.operate.add.draft import EntryDraft
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.config.products import PRODUCTS, Product
 from nervous.reflex.core.policy import Remedy, Response, State
 from nervous.reflex.core.signals.waits import LEARNING_MULTIPLE
-from nervous.reflex.sensors.calls.discover import find
+from nervous.reflex.sensors.discovery.models import find
 from nervous.reflex.sensors.sockets import borrow
 
 _RESTARTS = {
@@ -30,7 +30,7 @@ class Coverage(NamedTuple):
         return "\n".join(line for title, items in parts if items for line in (title, *(f"  - {i}" for i in items)))
 
 
-def coverage(daemon: Daemon, pid: int | None, draft: Draft, *, records_exits: bool = False) -> Coverage:
+def coverage(daemon: Daemon, pid: int | None, draft: EntryDraft, *, records_exits: bool = False) -> Coverage:
     """`daemon` is the draft as the supervisor reads it, and `pid` is its running process."""
     product = PRODUCTS.get(str(draft.keys.get("product")))
     knows_exits = records_exits or daemon.found_by in (FoundBy.UNIT, FoundBy.CONTAINER)

@@ -28,7 +28,7 @@ _NOTE_WIDTH = 100
 
 
 @dataclass
-class Draft:
+class EntryDraft:
     manager: str = "none"
     name: str = ""
     keys: dict[str, Value] = field(default_factory=dict)

@@ -10,15 +10,15 @@ from nervous.common.errors import NervousError
 from nervous.common.home import Home
 from nervous.common.redact import redact
 from nervous.operate.add import identity, jobs, loops, model, setups, starting, work
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.config.fleet import Fleet
 from nervous.reflex.config.products import OPENCLAW
 from nervous.reflex.managers.lookup import locator_for
-from nervous.reflex.sensors.calls.discover import find_for
+from nervous.reflex.sensors.discovery.models import find_for
 from nervous.reflex.sensors.errors import SensorError
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import daemon_product, is_one_shot, product_of
+from nervous.reflex.sensors.process.programs import daemon_product, is_one_shot, product_of
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import is_multiplexer
 
@@ -36,7 +36,7 @@ def agent_in(process: LiveProcess, table: ProcessTable, given: Mapping[str, Valu
     return process
 
 
-def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, Value], *, save_env: bool) -> Draft:
+def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, Value], *, save_env: bool) -> EntryDraft:
     """`given` holds keys that the operator has chosen, which replace our guesses. False leaves a key out."""
     _refuse_unfit(process)
     try:
@@ -63,7 +63,7 @@ def draft_entry(process: LiveProcess, table: ProcessTable, given: Mapping[str, V
     return draft
 
 
-def _take_given(draft: Draft, given: Mapping[str, Value]) -> None:
+def _take_given(draft: EntryDraft, given: Mapping[str, Value]) -> None:
     if "pidfile" in given:
         for key in ("match", "unit", "tmux", "tmux_socket", "container"):
             draft.keys.pop(key, None)
@@ -74,7 +74,7 @@ def _take_given(draft: Draft, given: Mapping[str, Value]) -> None:
     draft.keys = {key: value for key, value in (draft.keys | dict(given)).items() if value is not False}
 
 
-def _add_start(draft: Draft, process: LiveProcess, *, save_env: bool) -> None:
+def _add_start(draft: EntryDraft, process: LiveProcess, *, save_env: bool) -> None:
     if {"start", "restart", "job", "loop"}.isdisjoint(draft.keys):
         if draft.manager in ("none", "cron"):
             starting.add_start(draft, process, save_env=save_env)
@@ -84,7 +84,7 @@ def _add_start(draft: Draft, process: LiveProcess, *, save_env: bool) -> None:
         draft.keys["cwd"] = process.folder
 
 
-def _add_channels(draft: Draft) -> None:
+def _add_channels(draft: EntryDraft) -> None:
     """A run that ends takes its connections with it, so only what stays up can be deaf."""
     if {"job", "loop"}.isdisjoint(draft.keys):
         named = draft.keys.get("channels")
@@ -92,7 +92,7 @@ def _add_channels(draft: Draft) -> None:
 
 
 def _check(
-    draft: Draft, process: LiveProcess, found_as: LiveProcess, table: ProcessTable, given: Mapping[str, Value]
+    draft: EntryDraft, process: LiveProcess, found_as: LiveProcess, table: ProcessTable, given: Mapping[str, Value]
 ) -> None:
     pattern = draft.keys.get("match")
     if isinstance(pattern, str) and (others := identity.rivals(found_as, pattern, table)):
@@ -107,7 +107,7 @@ def _check(
             draft.notes.append(f"`{key}` seems to hold a secret. Keep this file private, or move the secret out.")
 
 
-def for_command(draft: Draft, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
+def for_command(draft: EntryDraft, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
     """Add `model`, `product` and `channels` to the entry of a command that is about to be run."""
     if "model" not in draft.keys:
         model.add_model(draft, find_for(environment, folder, command))
@@ -117,7 +117,7 @@ def for_command(draft: Draft, command: Sequence[str], environment: Mapping[str, 
 
 
 def name_draft(
-    home: Home, draft: Draft, process: LiveProcess | None, chosen: str | None, taken: Collection[str]
+    home: Home, draft: EntryDraft, process: LiveProcess | None, chosen: str | None, taken: Collection[str]
 ) -> None:
     if chosen in taken:
         raise NervousError(f"fleet.yaml already has a daemon `{chosen}`. Choose another --name.")
@@ -152,7 +152,7 @@ def _may_be_left_to_a_loop(given: Mapping[str, Value]) -> bool:
     return {"start", "restart", "pidfile"}.isdisjoint(given)
 
 
-def _looped(process: LiveProcess, plain: Draft, table: ProcessTable) -> tuple[Draft, LiveProcess] | None:
+def _looped(process: LiveProcess, plain: EntryDraft, table: ProcessTable) -> tuple[EntryDraft, LiveProcess] | None:
     """The entry for an agent in a shell loop, and the loop's process. `plain` is its entry if there were no loop."""
     one_shot, shell = _is_one_shot(process), loops.loop_around(process)
     # A loop that was typed at a prompt cannot be seen, so any such run in a pane is treated as part of one.

@@ -12,7 +12,7 @@ from nervous.common.errors import NervousError
 from nervous.common.files import decode, encoding_of, locked, read_bytes, write_atomically
 from nervous.common.home import Home
 from nervous.operate import edit_yaml
-from nervous.operate.add.draft import Draft
+from nervous.operate.add.draft import EntryDraft
 from nervous.operate.edit_yaml import Lines, Place
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.document import LIMIT_BYTES, Node, parse
@@ -53,7 +53,7 @@ def fleet_in(home: Home, raw: bytes) -> Fleet:
     return read_fleet(document, home.fleet.parent, load_rulebook(rulebook_path(home)))
 
 
-def with_entry(home: Home, raw: bytes, draft: Draft) -> tuple[bytes, Fleet]:
+def with_entry(home: Home, raw: bytes, draft: EntryDraft) -> tuple[bytes, Fleet]:
     before = fleet_in(home, raw)
     alone = "\n".join(["daemons:", *(f"  {line}" for line in draft.lines())])
     try:
@@ -94,7 +94,7 @@ def without_pager(home: Home, raw: bytes, position: int) -> tuple[bytes, Fleet]:
     return content, fleet_in(home, content)
 
 
-def add(home: Home, draft: Draft) -> None:
+def add(home: Home, draft: EntryDraft) -> None:
     with editing(home) as raw:
         content, _ = with_entry(home, raw, draft)
         if draft.variables:
@@ -110,7 +110,7 @@ def remove(home: Home, name: str) -> None:
         write(home, without_entry(home, raw, name))
 
 
-def replace(home: Home, draft: Draft) -> Daemon:
+def replace(home: Home, draft: EntryDraft) -> Daemon:
     """Rewrite an entry in one step. Its saved environment stays as it is."""
     with editing(home) as raw:
         content, fleet = with_entry(home, without_entry(home, raw, draft.name), draft)

@@ -11,17 +11,17 @@ from nervous.common.home import Home
 from nervous.common.text import one_line
 from nervous.common.times import format_duration
 from nervous.operate.add import identity, model, schedules
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.operate.add.schedules import Scheduled
 from nervous.operate.schedule import cron
 from nervous.reflex.config.daemon import Daemon, FoundBy
 from nervous.reflex.sensors import exits
-from nervous.reflex.sensors.calls.discover import find_for
-from nervous.reflex.sensors.calls.launch import Launch
-from nervous.reflex.sensors.calls.scripts import started_by
+from nervous.reflex.sensors.discovery.models import find_for
+from nervous.reflex.sensors.discovery.program import Program
+from nervous.reflex.sensors.discovery.scripts import started_by
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import is_one_shot, product_of
+from nervous.reflex.sensors.process.programs import is_one_shot, product_of
 from nervous.reflex.sensors.work.transcripts.discover import pattern_in
 
 _OUR_TRAP = re.compile(r"^trap .*\.exits.*? EXIT; ")
@@ -57,14 +57,14 @@ def _most_often(found: list[Scheduled]) -> Scheduled:
     return min(found, key=lambda each: each.gap_s or float("inf"))
 
 
-def draft_entry(job: Scheduled, given: Mapping[str, Value], *, edit_crontab: bool = False) -> Draft:
+def draft_entry(job: Scheduled, given: Mapping[str, Value], *, edit_crontab: bool = False) -> EntryDraft:
     if refused := {"start", "restart"}.intersection(given) or (given.get("job") is False and {"no-job"}):
         raise NervousError(f"A scheduled job is started by its schedule alone. Leave out --{min(refused)}.")
     launches = list(_launches(job))
     if not launches:
         raise NervousError(f"No program can be made out in `{shown(job)}`. Add it while it runs, with --pid.")
     work = next((each for each in launches if is_one_shot(each.words)), launches[-1])
-    draft = Draft(job.manager, keys={"job": True})
+    draft = EntryDraft(job.manager, keys={"job": True})
     if job.unit:
         draft.name, draft.keys["unit"] = job.unit.partition("/")[2].removesuffix(".service"), job.unit
     else:
@@ -80,7 +80,7 @@ def draft_entry(job: Scheduled, given: Mapping[str, Value], *, edit_crontab: boo
     return draft
 
 
-def expect(draft: Draft, job: Scheduled) -> None:
+def expect(draft: EntryDraft, job: Scheduled) -> None:
     if job.gap_s is None:
         draft.notes.append(f"No period can be made out in `{job.when}`. To hear of a missed run, use --expect-every.")
     else:
@@ -88,7 +88,7 @@ def expect(draft: Draft, job: Scheduled) -> None:
         draft.notes.append(f"`expect_every` is the longest gap in `{job.when}`, and some time to spare.")
 
 
-def of_process(process: LiveProcess, draft: Draft) -> Scheduled | None:
+def of_process(process: LiveProcess, draft: EntryDraft) -> Scheduled | None:
     """The schedule that started a run, given the draft of its entry."""
     if unit := draft.keys.get("unit"):
         found = [each for each in schedules.timers() if f"/{each.unit}".endswith(f"/{unit}")]
@@ -104,7 +104,7 @@ def started(job: Scheduled, process: LiveProcess) -> bool:
     if (programs.inline_command(process.chain[-1].words) or "").strip() == job.command.strip():
         return True
     first = next(_launches(job), None)
-    pattern = first and _pattern(first, Draft())
+    pattern = first and _pattern(first, EntryDraft())
     return any(pattern and re.search(pattern, " ".join(each.words)) for each in process.chain)
 
 
@@ -138,11 +138,11 @@ def record_exits(home: Home, job: Scheduled, name: str) -> None:
         )
 
 
-def _launches(job: Scheduled) -> Iterator[Launch]:
-    return started_by(job.command, Launch([""], job.variables, Path(job.folder)))
+def _launches(job: Scheduled) -> Iterator[Program]:
+    return started_by(job.command, Program([""], job.variables, Path(job.folder)))
 
 
-def _run_pattern(job: Scheduled, first: Launch, draft: Draft, *, edit_crontab: bool) -> str:
+def _run_pattern(job: Scheduled, first: Program, draft: EntryDraft, *, edit_crontab: bool) -> str:
     """Only the shell that cron starts has the whole line, with its folder, and so is told from other jobs' runs."""
     if edit_crontab or _shell_lasts(job):
         line = _OUR_TRAP.sub("", job.command).strip()
@@ -167,7 +167,7 @@ def _shell_lasts(job: Scheduled) -> bool:
     return not bash and commands.run(["/bin/sh", "-c", "cat /proc/$$/comm"], 5).output.strip() != b"cat"
 
 
-def _pattern(launch: Launch, draft: Draft) -> str:
+def _pattern(launch: Program, draft: EntryDraft) -> str:
     """Matches its whole command line, up to any part that only a shell can work out, or that is secret."""
     line = redact.redact_command(list(launch.words), redact.secrets_in(launch.environment))
     known = _UNKNOWN_PART.sub("", line).partition("\n")[0][:200]

@@ -11,7 +11,7 @@ from nervous.operate.add import identity
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.config.products import PRODUCTS
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import is_one_shot, product_of, program_length
+from nervous.reflex.sensors.process.programs import is_one_shot, product_of, program_length
 from nervous.reflex.sensors.process.table import ProcessTable
 
 NEXT_RUN_WAIT_S = 30

@@ -6,15 +6,15 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from nervous.operate.add.draft import WORK_KEYS, Draft
+from nervous.operate.add.draft import WORK_KEYS, EntryDraft
 from nervous.reflex.config.endpoints import parse_endpoint
-from nervous.reflex.sensors.calls.discover import Found
-from nervous.reflex.sensors.process.product import daemon_product
+from nervous.reflex.sensors.discovery.models import Found
+from nervous.reflex.sensors.process.programs import daemon_product
 
 RESOLVE_WAIT_S = 3.0
 
 
-def add_model(draft: Draft, found: Found) -> None:
+def add_model(draft: EntryDraft, found: Found) -> None:
     """A name that does not resolve makes a daemon UNKNOWN, so a guess is left out if anything else shows its work."""
     unresolved = _unresolved([url for url in found.urls if not found.is_proxied(*parse_endpoint(url)[:2])])
     kept = [url for url in found.urls if url not in unresolved]
@@ -28,7 +28,7 @@ def add_model(draft: Draft, found: Found) -> None:
         draft.keys["model"] = kept
 
 
-def add_product(draft: Draft, words: Sequence[str]) -> None:
+def add_product(draft: EntryDraft, words: Sequence[str]) -> None:
     # With no other sensor, `product` would mean `model: auto`, and we have just found nothing that way.
     ended_only = "job" in draft.keys or "loop" in draft.keys
     if (product := daemon_product(words)) and not ended_only and not WORK_KEYS.isdisjoint(draft.keys):

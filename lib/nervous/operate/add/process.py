@@ -6,7 +6,7 @@ from functools import cached_property
 from nervous.common import redact
 from nervous.common.host import Stat, ancestors, cwd_of, environment_of, read_stat
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import only_launches
+from nervous.reflex.sensors.process.programs import only_launches
 from nervous.reflex.sensors.work.transcripts.processes import agent_of
 
 

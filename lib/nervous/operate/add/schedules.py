@@ -134,10 +134,10 @@ def _timer(scope: str, timer: Mapping[str, str]) -> Scheduled:
 
 
 def _environment_files(service: Mapping[str, str]) -> dict[str, str]:
-    from nervous.reflex.sensors.calls.launch import Launch
+    from nervous.reflex.sensors.discovery.program import Program
 
     paths = re.findall(r"(?m)^(/.*) \(ignore_errors", service.get("EnvironmentFiles", ""))
-    return {name: value for path in paths for name, value in Launch([""], {}, Path("/")).dotenv(Path(path)).items()}
+    return {name: value for path in paths for name, value in Program([""], {}, Path("/")).dotenv(Path(path)).items()}
 
 
 def _show(scope: str, units: list[str]) -> list[dict[str, str]]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from nervous.common.errors import NervousError
 from nervous.common.host import ancestors
 from nervous.operate.add import identity, schedules
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.managers import docker, pm2, supervisord, systemd
 from nervous.reflex.managers.base import Recognised
@@ -16,7 +16,7 @@ from nervous.reflex.sensors.process import programs
 from nervous.reflex.sensors.process.table import ProcessTable
 
 
-def recognise(process: LiveProcess, table: ProcessTable) -> Draft:
+def recognise(process: LiveProcess, table: ProcessTable) -> EntryDraft:
     """Only a manager that runs this process itself counts: a bot started over ssh is not sshd's unit."""
     chain = [each.stat for each in process.chain]
     if draft := _managed(docker.recognise(chain), process, table) or _tmux(process):
@@ -27,11 +27,11 @@ def recognise(process: LiveProcess, table: ProcessTable) -> Draft:
     name = launcher.name.lower() if launcher else ""
     if name in ("cron", "crond", "anacron") and not _runs_at_boot(process):
         note = "cron started it, so each run counts as pending work. If it runs on and waits for work, use --no-job."
-        return Draft("cron", keys={"match": identity.pattern(process), "job": True}, notes=[note])
-    return _managed(systemd.recognise(chain), process, table) or Draft(keys=identity.pidfile_or_match(process))
+        return EntryDraft("cron", keys={"match": identity.pattern(process), "job": True}, notes=[note])
+    return _managed(systemd.recognise(chain), process, table) or EntryDraft(keys=identity.pidfile_or_match(process))
 
 
-def _managed(found: Recognised | None, process: LiveProcess, table: ProcessTable) -> Draft | None:
+def _managed(found: Recognised | None, process: LiveProcess, table: ProcessTable) -> EntryDraft | None:
     if found is None:
         return None
     keys: dict[str, Value] = dict(found.keys)
@@ -45,10 +45,10 @@ def _managed(found: Recognised | None, process: LiveProcess, table: ProcessTable
         keys |= identity.pidfile_or_match(process)
     elif not keys:  # a container that docker cannot name
         keys["match"] = identity.pattern(process)
-    return Draft(found.manager, found.name, keys, list(found.notes))
+    return EntryDraft(found.manager, found.name, keys, list(found.notes))
 
 
-def _tmux(process: LiveProcess) -> Draft | None:
+def _tmux(process: LiveProcess) -> EntryDraft | None:
     host = next((stat for stat in ancestors(process.pid)[1:] if stat.name.startswith("tmux")), None)
     if host is None:
         return None
@@ -66,7 +66,7 @@ def _tmux(process: LiveProcess) -> Draft | None:
     if pane is None or len(inside) != 1 or inside[0].stat.pid not in chain:
         return None
     alone = len(server.addressed(listed, pane.session)) == 1
-    draft = Draft("tmux", pane.session if alone and not pane.session.isdigit() else "")
+    draft = EntryDraft("tmux", pane.session if alone and not pane.session.isdigit() else "")
     draft.keys["tmux"] = pane.session if alone else pane.address
     if pane.socket != f"/tmp/tmux-{os.getuid()}/default":
         draft.keys["tmux_socket"] = pane.socket

@@ -7,13 +7,13 @@ import shutil
 
 from nervous.common import redact
 from nervous.operate.add import loops
-from nervous.operate.add.draft import Draft
+from nervous.operate.add.draft import EntryDraft
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.config.products import OPENCLAW
-from nervous.reflex.sensors.calls.discover import launch_of
-from nervous.reflex.sensors.calls.product_settings import openclaw_gateway
+from nervous.reflex.sensors.discovery.models import program_of
+from nervous.reflex.sensors.discovery.product_settings import openclaw_gateway
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import product_of
+from nervous.reflex.sensors.process.programs import product_of
 
 # These describe a login, a terminal or nervous itself, and would be wrong after a restart.
 _AMBIENT = re.compile(
@@ -24,7 +24,7 @@ _AMBIENT = re.compile(
 _NAMED = 6
 
 
-def add_start(draft: Draft, process: LiveProcess, *, save_env: bool) -> None:
+def add_start(draft: EntryDraft, process: LiveProcess, *, save_env: bool) -> None:
     if add_known_start(draft, process):
         return
     if why := _objection(process):
@@ -48,7 +48,7 @@ def add_start(draft: Draft, process: LiveProcess, *, save_env: bool) -> None:
     draft.keys |= {"start": " ".join(words), "cwd": folder}
 
 
-def add_known_start(draft: Draft, process: LiveProcess) -> bool:
+def add_known_start(draft: EntryDraft, process: LiveProcess) -> bool:
     """For a product whose command line cannot be read back. Returns whether `start` was set."""
     lost = (
         programs.is_retitled(process.words) and process.is_ours and not any(map(loops.loop_bodies, process.chain[1:]))
@@ -59,7 +59,7 @@ def add_known_start(draft: Draft, process: LiveProcess) -> bool:
     return bool(words)
 
 
-def add_environment(draft: Draft, process: LiveProcess, *, save_env: bool) -> None:
+def add_environment(draft: EntryDraft, process: LiveProcess, *, save_env: bool) -> None:
     own = {name: value for name, value in process.variables.items() if _is_own(name)}
     if save_env:
         draft.variables |= own
@@ -98,7 +98,7 @@ def _openclaw_command(process: LiveProcess) -> list[str] | None:
     program = shutil.which("openclaw", path=process.variables.get("PATH"))
     if product_of(process.words) is not OPENCLAW or program is None:
         return None
-    gateway = openclaw_gateway(launch_of(process.pid))
+    gateway = openclaw_gateway(program_of(process.pid))
     settings = [f"OPENCLAW_STATE_DIR={gateway.state}", f"OPENCLAW_CONFIG_PATH={gateway.config}"]
     node = os.readlink(f"/proc/{process.pid}/exe")  # under cron, PATH may lack it
     port = ["--port", str(gateway.port)] if gateway.port else []

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from nervous.operate.add import identity, model
-from nervous.operate.add.draft import WORK_KEYS, Draft
+from nervous.operate.add.draft import WORK_KEYS, EntryDraft
 from nervous.operate.add.process import LiveProcess
 from nervous.reflex.core.reading import Instance
-from nervous.reflex.sensors.calls.discover import find
+from nervous.reflex.sensors.discovery.models import find
 from nervous.reflex.sensors.process.match import matching
-from nervous.reflex.sensors.process.product import daemon_product
+from nervous.reflex.sensors.process.programs import daemon_product
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.process.tree import descend
 from nervous.reflex.sensors.work.transcripts.discover import pattern_for
@@ -21,7 +21,7 @@ from nervous.reflex.sensors.work.transcripts.discover import pattern_for
 _LOCAL_MODELS = (r"(^|/)ollama serve", r"(^|/)llama-server ", r"/vllm serve ")
 
 
-def add_work(draft: Draft, process: LiveProcess, table: ProcessTable, *, find_model: bool) -> None:
+def add_work(draft: EntryDraft, process: LiveProcess, table: ProcessTable, *, find_model: bool) -> None:
     family = descend(table, [Instance(process.pid, process.stat.start_ticks)])
     product = daemon_product(process.words)
     # A path inside a container does not exist out here. A gateway's or a worker's folder is not its inbox.
@@ -48,7 +48,7 @@ def add_work(draft: Draft, process: LiveProcess, table: ProcessTable, *, find_mo
         draft.keys["helpers"] = servers
 
 
-def _guess(draft: Draft, process: LiveProcess, family: Collection[int]) -> None:
+def _guess(draft: EntryDraft, process: LiveProcess, family: Collection[int]) -> None:
     launched = [
         pid for pid in family if (member := LiveProcess.find(pid)) and process.pid in (e.pid for e in member.chain)
     ]

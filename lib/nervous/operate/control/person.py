@@ -42,7 +42,7 @@ def _calling_daemon(home: Home, fleet: Fleet, store: Store) -> str | None:
     above, sessions = {Instance(stat.pid, stat.start_ticks) for stat in line}, {stat.session for stat in line}
     table, saved = ProcessTable.scan(), checkpoint.load_sensors(store)
     for daemon in fleet.daemons.values():
-        sensor = DaemonSensor(home, daemon, saved.get(daemon.name), follow=False)
+        sensor = DaemonSensor(home, daemon, saved.get(daemon.name), resident=False)
         root = sensor.locator.locate(table).instance
         if not above.isdisjoint((root, *sensor.tree.instances())) or (root and root.pid in sessions):
             return daemon.name

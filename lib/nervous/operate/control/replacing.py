@@ -8,7 +8,7 @@ from nervous.common.errors import NervousError
 from nervous.common.files import write_atomically
 from nervous.common.home import Home
 from nervous.operate.add import fleet_file
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.control import running, starting, stopping
 from nervous.reflex.actions import launch
 from nervous.reflex.config import arming, saved_env
@@ -30,7 +30,7 @@ class Replaced(NamedTuple):
 
 
 def replace(
-    home: Home, store: Store, fleet: Fleet, draft: Draft, given: Mapping[str, Value | None], by: str
+    home: Home, store: Store, fleet: Fleet, draft: EntryDraft, given: Mapping[str, Value | None], by: str
 ) -> Replaced:
     """The command, folder and environment change, with the keys that are `given`. The rest of the entry stays."""
     name, old = draft.name, fleet.daemon(draft.name)
@@ -65,7 +65,7 @@ def replace(
     return Replaced(new, pid, disarmed, _notes(new, draft, keeps_env_file=env_file is None))
 
 
-def _env_file(home: Home, old: Daemon, draft: Draft) -> Path | None:
+def _env_file(home: Home, old: Daemon, draft: EntryDraft) -> Path | None:
     """Where the new environment is to be saved. None if the entry has a file of the user's own, which stays."""
     path = old.env_file or home.root / f"{old.name}.env"
     if not path.exists() or (saved_env.is_ours(path) and path.stem == old.name):
@@ -75,7 +75,7 @@ def _env_file(home: Home, old: Daemon, draft: Draft) -> Path | None:
     return None
 
 
-def _prepare(home: Home, new: Daemon, trial_env: Path, draft: Draft) -> None:
+def _prepare(home: Home, new: Daemon, trial_env: Path, draft: EntryDraft) -> None:
     """All that can fail is tried before the old process is ended."""
     try:
         launch.make_ready(home, new)
@@ -96,7 +96,7 @@ def _go_back(home: Home, store: Store, old: Daemon, by: str, was_running: bool, 
         return f"The old command failed too, so it is DOWN. {error}"
 
 
-def _notes(new: Daemon, draft: Draft, *, keeps_env_file: bool) -> list[str]:
+def _notes(new: Daemon, draft: EntryDraft, *, keeps_env_file: bool) -> list[str]:
     notes = [f"Its environment still comes from {new.env_file}, and not from this shell."] if keeps_env_file else []
     found = draft.keys.get("model")
     urls = found if isinstance(found, list) else []

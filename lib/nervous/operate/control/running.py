@@ -14,7 +14,7 @@ from nervous.common.home import Home
 from nervous.common.host import is_running
 from nervous.common.text import one_line
 from nervous.operate.add import drafting, fleet_file
-from nervous.operate.add.draft import Draft, Value
+from nervous.operate.add.draft import EntryDraft, Value
 from nervous.operate.add.model import add_model
 from nervous.operate.control import removing, starting
 from nervous.reflex.actions import relay, terminate
@@ -26,8 +26,8 @@ from nervous.reflex.core.policy import Rerun
 from nervous.reflex.core.reading import Presence
 from nervous.reflex.core.signals.words import exited
 from nervous.reflex.keeper import records
-from nervous.reflex.sensors.calls.discover import agent_for, find
-from nervous.reflex.sensors.process.product import product_of
+from nervous.reflex.sensors.discovery.models import agent_for, find
+from nervous.reflex.sensors.process.programs import product_of
 from nervous.reflex.sensors.process.table import ProcessTable
 from nervous.reflex.sensors.work.transcripts.discover import pattern_in
 from nervous.reflex.store import audit, controls, order_locks
@@ -39,10 +39,10 @@ SETTLE_S = 1.0
 SECRET_ARGUMENT = "SECRET_ARGUMENT_"
 
 
-def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str, Value]) -> Draft:
+def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str, Value]) -> EntryDraft:
     """The entry for a command that is to run in this folder, with this environment. `given` overrides our guesses."""
     environment = without_relay(os.environ)
-    draft = Draft(name=name, keys={"cwd": os.getcwd(), "channels": "auto"}, variables=kept_variables(environment))
+    draft = EntryDraft(name=name, keys={"cwd": os.getcwd(), "channels": "auto"}, variables=kept_variables(environment))
     draft.variables.setdefault("PYTHONUNBUFFERED", "1")  # or its output would reach the log 8 KB at a time
     draft.keys["start"] = _start_command(draft, words)
     draft.keys["env_file"] = str(home.root / f"{name}.env")
@@ -58,7 +58,7 @@ def draft_entry(home: Home, name: str, words: Sequence[str], given: Mapping[str,
     return draft
 
 
-def choose_path(home: Home, draft: Draft, words: Sequence[str], *, may_relay: bool) -> None:
+def choose_path(home: Home, draft: EntryDraft, words: Sequence[str], *, may_relay: bool) -> None:
     """Relay its calls, unless it recovers from a cut by itself: at another address, each of those behaves differently.
 
     Such an agent waits in an event loop, so only its transcript shows that a silent connection is a call.
@@ -74,7 +74,7 @@ def choose_path(home: Home, draft: Draft, words: Sequence[str], *, may_relay: bo
             draft.keys["relay"] = True
 
 
-def run(home: Home, store: Store, draft: Draft, by: str, *, finds_model: bool) -> tuple[Daemon, int | None]:
+def run(home: Home, store: Store, draft: EntryDraft, by: str, *, finds_model: bool) -> tuple[Daemon, int | None]:
     """Add the entry and start it. Returns the daemon and its pid. If it does not stay up, nothing is left added."""
     name = draft.name
     daemon = fleet_file.with_entry(home, fleet_file.read(home), draft)[1].daemons[name]
@@ -135,7 +135,7 @@ def _end_leftovers(home: Home, daemon: Daemon) -> None:
             terminate.end_tree(home, Gate(home.stop), daemon, None, targets)
 
 
-def _start_command(draft: Draft, words: Sequence[str]) -> str:
+def _start_command(draft: EntryDraft, words: Sequence[str]) -> str:
     """The shell command for `start`. Arguments that hold a secret go in the saved environment instead."""
     program = shutil.which(words[0])
     if program is None:

@@ -32,7 +32,7 @@ _SETTLE_S = 0.3
 
 def sensor_of(home: Home, daemon: Daemon, saved: Mapping[str, object]) -> DaemonSensor:
     """A daemon's sensors, which know what the supervisor last knew of its processes."""
-    return DaemonSensor(home, daemon, saved.get(daemon.name), follow=False)
+    return DaemonSensor(home, daemon, saved.get(daemon.name), resident=False)
 
 
 def locator_of(home: Home, store: Store, daemon: Daemon) -> Locator:

@@ -12,7 +12,7 @@ from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.endpoints import Endpoint, parse_endpoint
 from nervous.reflex.core.reading import Reading, Sensor
 from nervous.reflex.sensors.calls.addresses import Addresses
-from nervous.reflex.sensors.calls.discover import Found, find
+from nervous.reflex.sensors.discovery.models import Found, find
 from nervous.reflex.sensors.sockets import borrow
 
 MODEL, UNWATCHED, CUT, CHANNELS = map(Check, ("model", "unwatched", "cut", "channels"))

@@ -37,7 +37,7 @@ def findings(home: Home, fleet: Fleet, search_path: str | None) -> Iterator[Find
     saved, stopped, call_seen = _stored(home)
     addresses = Addresses(None)
     calls.resolve(addresses, [each for daemon in fleet.daemons.values() for each in (*daemon.model, *daemon.channels)])
-    with closing(FleetSensor(home, saved, follow=False)) as sensors:
+    with closing(FleetSensor(home, saved, resident=False)) as sensors:
         sensors.use(fleet.daemons)
         readings = _read(sensors)
         yield from _hidden_processes(sensors.table)

@@ -9,7 +9,7 @@ from nervous.common.files import write_atomically
 from nervous.common.home import Home
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.relayed import LOOPBACK, MARKER, NO_PROXY, without_relay
-from nervous.reflex.sensors.calls.launch import Launch
+from nervous.reflex.sensors.discovery.program import Program
 from nervous.reflex.sensors.relay import link, routes, routes_folder
 from nervous.reflex.store import codec
 
@@ -57,9 +57,9 @@ def cut(home: Home, name: str, call_id: int, stalled_s: float, incident: int | N
     return any(link.ask(home, ask="cut", daemon=name, call=call_id, stalled_s=stalled_s, incident=incident).values())
 
 
-def _launch(daemon: Daemon, environment: Mapping[str, str]) -> Launch:
+def _launch(daemon: Daemon, environment: Mapping[str, str]) -> Program:
     try:
         words = shlex.split(daemon.start or "")
     except ValueError:
         words = []
-    return Launch(words or [""], environment, daemon.cwd or daemon.folder)
+    return Program(words or [""], environment, daemon.cwd or daemon.folder)

@@ -52,12 +52,12 @@ class _Blind(NamedTuple):
 
 class DaemonSensor:
     def __init__(
-        self, home: Home, daemon: Daemon, saved: Any, *, follow: bool, addresses: "Addresses | None" = None
+        self, home: Home, daemon: Daemon, saved: Any, *, resident: bool, addresses: "Addresses | None" = None
     ) -> None:
         self.home, self.daemon, self.addresses = home, daemon, addresses
         kept = _still_true(saved or {}, daemon)
         self.locator = locator_for(home, daemon, kept.get("locator"))
-        self.locator.hurried = follow
+        self.locator.hurried = resident
         self.tree = Tree((Instance(*member) for member in kept.get("tree", ())), self.locator.known)
         self.signs: dict[Sign, SignSensor] = {
             sign: importlib.import_module(f"nervous.reflex.sensors.life.{sign}").sensor(daemon, kept.get(sign))
@@ -84,8 +84,9 @@ class DaemonSensor:
         if daemon.transcript:
             from nervous.reflex.sensors.work.transcripts import sensor
 
-            self.transcript = sensor.TranscriptSensor(daemon.transcript, kept.get("transcript"), follow=follow)
+            self.transcript = sensor.TranscriptSensor(daemon.transcript, kept.get("transcript"), resident=resident)
         self.transcript_path: str | None = None
+        self.must_save = False  # a new supervisor would miss a member of its tree, or count some result twice
         self.unreported_reply = Reply.NONE  # one that was taken from a queue and has not yet gone into a reading
         self._memory_limit = daemon.policy.thresholds.memory_limit_bytes
         self._last = Reading(Presence.UNSURE)
@@ -100,7 +101,7 @@ class DaemonSensor:
         return sensor.CallSensor(self.daemon, self.addresses, saved)
 
     def save(self) -> dict[str, Any]:
-        self.tree.changed = False
+        self.must_save = False
         return {
             "boot": boot_id(),
             "process": _process_key(self.daemon),
@@ -144,8 +145,10 @@ class DaemonSensor:
         if self.transcript is not None:
             self._add_turn_results(fields, self.transcript)
         reading = Reading(**fields) if instance else _without_a_process(fields)
+        counted = bool(reading.results or reading.tokens)
         measured = reading.pending != 0 or reading.calls or reading.relayed or self.transcript or self._memory_limit
-        self._last_parts = None if measured else parts
+        self.must_save |= counted
+        self._last_parts = None if measured or counted else parts
         if reading != self._last:
             self._last = reading
         return self._last
@@ -157,7 +160,7 @@ class DaemonSensor:
         if instance is not None and instance != self.tree.root:
             self._rest()
             self.calls = self.new_call_sensor(None)
-        self.tree.follow(table, instance)
+        self.must_save |= self.tree.follow(table, instance)
         parts: list[Any] = [located]
         if self.queues or self.unreported_reply or self.daemon.job:
             parts.append(self._read_queues(running=instance is not None))
@@ -170,7 +173,6 @@ class DaemonSensor:
             parts.append(self.exits.read())
         if self.relay is not None:
             parts.append(self.relay.read(instance, sockets))
-            self.tree.changed |= self.relay.changed  # saved, so that a killed `watch` does not count a result twice
         return parts
 
     def _read_queues(self, *, running: bool) -> _Waiting:
@@ -210,7 +212,6 @@ class DaemonSensor:
             fields["results"] += results
             if self.relay is None:
                 fields["tokens"] = sum(each.tokens or 0 for each in results)
-            self.tree.changed |= self.daemon.job or any(each.error for each in results)
 
     def _add_measures(self, fields: dict[str, Any], look: Look) -> None:
         if self._memory_limit:

@@ -28,17 +28,17 @@ TICK_CLOSE_WATCH_S = 3.0
 
 
 class FleetSensor:
-    def __init__(self, home: Home, saved: dict[str, Any], *, follow: bool) -> None:
-        self.home, self.follow = home, follow
+    def __init__(self, home: Home, saved: dict[str, Any], *, resident: bool) -> None:
+        self.home, self.resident = home, resident
         self.table = ProcessTable()
         self.daemons: dict[str, DaemonSensor] = {}
         self._saved = saved
         self._probing: list[DaemonSensor] = []
         self._addresses: Addresses | None = None
         self._sockets: SocketTable | None = None
-        self._closed_sockets = ClosedSockets() if follow else None
+        self._closed_sockets = ClosedSockets() if resident else None
         self._close_watch = CloseWatch()
-        if follow:
+        if resident:
             self.table.watch_exits()
 
     def use(self, daemons: Mapping[str, Daemon]) -> None:
@@ -51,10 +51,11 @@ class FleetSensor:
             self._resolve(daemons.values())
         self.daemons = {
             name: self.daemons.get(name)
-            or DaemonSensor(self.home, each, self._saved.pop(name, None), follow=self.follow, addresses=self._addresses)
+            or DaemonSensor(
+                self.home, each, self._saved.pop(name, None), resident=self.resident, addresses=self._addresses
+            )
             for name, each in daemons.items()
         }
-        self.transcribed = [(name, sensor) for name, sensor in self.daemons.items() if sensor.transcript]
         self._probing = [sensor for sensor in self.daemons.values() if sensor.probes]
 
     def _resolve(self, daemons: Collection[Daemon]) -> None:
@@ -116,9 +117,12 @@ class FleetSensor:
                 readings[name] = _failed(f"a sensor broke ({type(error).__name__}: {error}); please report this")
         return readings
 
+    def save(self, *, everything: bool) -> dict[str, Any]:
+        return {name: each.save() for name, each in self.daemons.items() if everything or each.must_save}
+
     def close(self) -> None:
         self._close_watch.watch({})
-        if self._addresses and not self.follow:
+        if self._addresses and not self.resident:
             self._addresses.wait(LOOK_UP_AT_EXIT_S, only_unknown=False)  # so that the next `tick` has the answers
         self.table.close()
         if self._closed_sockets:

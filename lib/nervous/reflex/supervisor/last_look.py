@@ -44,7 +44,7 @@ class LastLook:
     def __call__(self) -> str | None:
         """Why it must not be killed after all, or None."""
         live = self.sensor
-        copy = DaemonSensor(live.home, live.daemon, json.loads(self._saved), follow=False, addresses=live.addresses)
+        copy = DaemonSensor(live.home, live.daemon, json.loads(self._saved), resident=False, addresses=live.addresses)
         # The probes are shared, so that they keep to their periods. No cycle reads them during a restart.
         copy.queues[: len(live.probes)] = live.probes
         with closing(copy):

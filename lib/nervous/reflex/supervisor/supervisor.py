@@ -1,9 +1,13 @@
-"""One cycle: take orders, sense, step, record, act."""
+"""One cycle: take orders, sense, step, record, act.
+
+`watch` and `tick` keep their state in one way. Each cycle stores the core's memory, and the sensors that have seen
+something which could not be learned again. The rest of the sensors' state is stored at exit, so a supervisor that
+is killed loses only the baselines of its counters.
+"""
 
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from nervous.common.home import Home
@@ -32,11 +36,10 @@ from nervous.reflex.supervisor.heartbeat import Heartbeat
 from nervous.reflex.supervisor.housekeeping import Housekeeper
 from nervous.reflex.supervisor.last_look import near_deadline
 from nervous.reflex.supervisor.orders import Orders
-from nervous.reflex.supervisor.process_limit import ProcessLimit
 from nervous.reflex.supervisor.recorder import Recorder
 from nervous.reflex.supervisor.redaction import Redactor
 from nervous.reflex.supervisor.reload import LiveSettings
-from nervous.reflex.supervisor.reserve import Reserve
+from nervous.reflex.supervisor.reserves import DescriptorReserve, ProcessReserve
 from nervous.reflex.supervisor.workers import Workers
 
 LONGEST_PROBE_WAIT_S = 0.25
@@ -63,6 +66,7 @@ class Supervisor:
 
     def __init__(self, home: Home, runner: str, timer_period_s: float | None = None, *, echo: bool = False) -> None:
         self.home, self.runner, self._timer_period_s = home, runner, timer_period_s
+        self.resident = runner == "watch"  # it is there between cycles
         self.wake = threading.Event()
         self.settings = LiveSettings(home)
         self.redactor = Redactor(home, self.settings.fleet)
@@ -73,7 +77,9 @@ class Supervisor:
         self.upkeep = Upkeep(home)
         self.heartbeat = Heartbeat(home)
         self.housekeeper = Housekeeper(home)
-        self.reserves: list[Reserve | ProcessLimit] = [Reserve(), ProcessLimit()] if runner == "watch" else []
+        self.reserves: list[DescriptorReserve | ProcessReserve] = (
+            [DescriptorReserve(), ProcessReserve()] if self.resident else []
+        )
         self.restarted = False  # whether any cut or restart has ended in our time
         self._carried_on = False
         self._finished_restarts: set[str] = set()
@@ -113,7 +119,7 @@ class Supervisor:
                 blind.close()
         # Read who is armed before the settings, so that the settings are never older than the ones that were armed.
         self.orders.read(self.recorder)
-        if self.runner == "watch" and self.settings.refresh():
+        if self.settings.refresh():
             self.sensors.use(self.settings.fleet.daemons)
             self.delivery.use(self.settings.fleet.pagers)
             self._roster_stale = True
@@ -137,10 +143,9 @@ class Supervisor:
     def _sense(self, reports: Mapping[str, Report], *, between: bool) -> Cycle:
         fleet = self.settings.fleet
         if not between:
-            watching = self.runner == "watch"
-            if not watching and (near := near_deadline(fleet.rules, self.memory, fleet.daemons, self.period_s)):
+            if not self.resident and (near := near_deadline(fleet.rules, self.memory, fleet.daemons, self.period_s)):
                 self.sensors.watch_closely_now(near)
-            patience_s = min(self.period_s / 4, LONGEST_PROBE_WAIT_S) if watching else 3600
+            patience_s = min(self.period_s / 4, LONGEST_PROBE_WAIT_S) if self.resident else 3600
             self.sensors.ask_probes(patience_s, fleet.interval_s)
         elapsed_s = self.clock.elapse()
         readings = self.sensors.read(elapsed_s, self.workers.restarting)
@@ -202,7 +207,7 @@ class Supervisor:
 
     def _follow_up(self, decision: Decision, last_cycle: LastCycle, *, stored: bool, paged: bool) -> None:
         fleet = self.settings.fleet
-        near = near_deadline(fleet.rules, self.memory, decision.changed) if self.runner == "watch" else ()
+        near = near_deadline(fleet.rules, self.memory, decision.changed) if self.resident else ()
         self.sensors.watch_closely(near)
         self.housekeeper.after_cycle(fleet, segment_began=stored and self._segment_began)
         self.delivery.dispatch(stored=self.orders.pages_waiting, fresh=paged)
@@ -211,23 +216,22 @@ class Supervisor:
             self.heartbeat.ping(fleet.heartbeat_url, last_cycle.period_s)
 
     def close(self) -> None:
-        if self.page_groups.save() and (pages := self._group_pages([], self.memory, flush=True)):
-            self.recorder.commit(
-                pages,
-                lambda store: checkpoint.save_page_groups(store, self.page_groups.save()),
-                durable=True,
-            )
+        pages = self._group_pages([], self.memory, flush=True)
+        in_step = self._carried_on and self.recorder.trouble is None  # the store has our last cycle
+
+        def write(store: Store) -> None:
+            checkpoint.save_page_groups(store, self.page_groups.save())
+            checkpoint.save_sensors(store, self.sensors.save(everything=True) if in_step else {})
+
+        if pages or in_step:
+            self.recorder.commit(pages, write, durable=False)
+        if pages:
             self.delivery.dispatch(stored=True, fresh=True)
         self.housekeeper.finish(PRUNE_AT_EXIT_S)
-        trouble, sensors = self.recorder.trouble, self.sensors.daemons.items()
-        if trouble is not None and self._last is not None:
-            saved, backlog = {name: each.save() for name, each in sensors}, list(self.recorder.backlog)
+        if (trouble := self.recorder.trouble) is not None and self._last is not None:
             self.delivery.finish(UNSTORED_PAGE_WAIT_S)
-            left = (self._stored_at, self._carried_on, self._last, self.memory, saved, trouble, backlog)
-            spill.save(self.home, spill.Spill(*left, self.delivery.unsent()))
-        elif self.runner == "watch" and self._carried_on:
-            with suppress(*STORE_ERRORS), self.recorder.connect().transaction(durable=False):
-                checkpoint.save_sensors(self.recorder.connect(), {name: each.save() for name, each in sensors})
+            left = (self._stored_at, self._carried_on, self._last, self.memory, self.sensors.save(everything=True))
+            spill.save(self.home, spill.Spill(*left, trouble, list(self.recorder.backlog), self.delivery.unsent()))
         self.sensors.close()
         self.recorder.close()
 
@@ -266,7 +270,7 @@ class Supervisor:
         self._keeper_trouble = last.last_cycle.keeper_trouble if last.last_cycle else None
         self.clock = CycleClock(last.last_cycle, self.runner, self._timer_period_s)
         self._groups_saved, self.page_groups = groups, PageGroups(groups)
-        self.sensors = FleetSensor(self.home, saved, follow=self.runner == "watch")
+        self.sensors = FleetSensor(self.home, saved, resident=self.resident)
         self.sensors.use(self.settings.fleet.daemons)
         policies = self.settings.fleet.rules.policies
         self._roster_stale = self.clock.rebooted or list(last.policies.items()) != list(policies.items())
@@ -316,10 +320,7 @@ class Supervisor:
             store, fleet.rules, self.memory, cycle, decision, last_cycle.at, anew=self._roster_stale
         )
         checkpoint.save(store, last_cycle, decision.memory, changed)
-        # A `watch` keeps its sensors' counters in memory. It stores only changes to a tree, which it could not relearn.
-        everything = self.runner != "watch" or self._roster_stale
-        sensors = self.sensors.daemons.items()
-        checkpoint.save_sensors(store, {name: each.save() for name, each in sensors if everything or each.tree.changed})
+        checkpoint.save_sensors(store, self.sensors.save(everything=self._roster_stale))
         if (groups := self.page_groups.save()) != self._groups_saved or self._roster_stale:
             checkpoint.save_page_groups(store, groups)
             self._groups_saved = groups

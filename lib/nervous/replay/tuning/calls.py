@@ -4,7 +4,7 @@ Times are as exact as the interval between readings. A call that opens and close
 Relayed calls are left out, since the store has an exact record of each.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -14,9 +14,7 @@ from nervous.reflex.core.memory import Memory
 from nervous.reflex.core.policy import Thresholds
 from nervous.reflex.core.reading import CallReading
 from nervous.reflex.core.replay import Recorded
-from nervous.reflex.store.database import Store
-from nervous.replay.tuning.record import FOR_EVER, Record, Span
-from nervous.replay.tuning.rerun import Rerun
+from nervous.replay.tuning.record import Record
 
 
 class FinishedCall(NamedTuple):
@@ -136,15 +134,3 @@ class CallTracker:
 
 def _silent_for(call: Call) -> Awaited:
     return Awaited.NEXT_TOKEN if call.replied else Awaited.FIRST_BYTE
-
-
-def finished_calls(store: Store, name: str, since: float = 0, until: float = FOR_EVER) -> Iterator[FinishedCall]:
-    """The daemon's calls that ended between the two times, in the order in which they ended. Use `store.view()`."""
-    record = Record(store, name, Span(since, until))
-    tracker, rerun, policy = CallTracker(record), Rerun(None), record.last_policy()
-    for block in record.blocks(policy.thresholds.longest_deadline_s if policy else 0):
-        if block.policy.watches_calls:
-            for each, memory, _ in rerun.through(block):
-                ended = tracker.see(each, memory, block.policy.thresholds)
-                if since <= each.at <= until:
-                    yield from ended

@@ -97,7 +97,7 @@ def test_the_records_of_claude_codes_subagent_are_replies(sandbox):
     task = json.dumps({"description": "Look", "prompt": "Look.", "run_in_background": False})
     sandbox.world.script(f"call Agent {task}", "hang", "hang")
     variables = [f"ANTHROPIC_BASE_URL={URL}", f"ANTHROPIC_API_KEY={KEY}", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"]
-    sensor, began = TranscriptSensor(f"{sandbox.home}/.claude/projects/*/*.jsonl", None, follow=False), time.time()
+    sensor, began = TranscriptSensor(f"{sandbox.home}/.claude/projects/*/*.jsonl", None, resident=False), time.time()
     sandbox.start("env", *variables, tool("claude"), "-p", "Go.", log="claude.out")
 
     def read():

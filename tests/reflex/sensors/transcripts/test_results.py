@@ -25,7 +25,7 @@ class Scribe:
         self.now += 5
         if records:
             os.utime(append(self.folder / f"{name}.jsonl", *records, at=self.now), (self.now, self.now))
-        sensor = TranscriptSensor(f"{self.folder}/*.jsonl", self.saved, follow=False)
+        sensor = TranscriptSensor(f"{self.folder}/*.jsonl", self.saved, resident=False)
         self.reading = None if self.job else sensor.read([os.getpid()], T0, False, self.now)
         results = sensor.take_results(job=self.job, now=self.now + 1)
         self.saved = json.loads(json.dumps(sensor.save()))

@@ -81,7 +81,7 @@ class Rig:
 
     def read(self, at_s, terminal=False):
         if self.sensor is None or self.mode == "tick":
-            self.sensor = TranscriptSensor(self.pattern, self.saved, follow=False)
+            self.sensor = TranscriptSensor(self.pattern, self.saved, resident=False)
         reading = self.sensor.read(self.pids, T0 + self.started_s, terminal, T0 + at_s)
         self.saved = json.loads(json.dumps(self.sensor.save()))
         assert self.saved == self.sensor.save()
@@ -394,7 +394,7 @@ def test_events_reveal_a_new_file_and_spare_the_listing(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "RELIST_S", 3600)
     list_files = folder.list_files
     monkeypatch.setattr(folder, "list_files", lambda *where: listings.append(where) or list_files(*where))
-    leaving, staying = (TranscriptSensor(f"{tmp_path}/*/*.jsonl", None, follow=True) for _ in range(2))
+    leaving, staying = (TranscriptSensor(f"{tmp_path}/*/*.jsonl", None, resident=True) for _ in range(2))
     started_at = time.time() - 1
 
     def turn(sensor):
@@ -413,7 +413,7 @@ def test_tick_does_not_import_watchdog(tmp_path):
     program = f"""if True:
         import sys
         from nervous.reflex.sensors.work.transcripts.sensor import TranscriptReading, TranscriptSensor
-        TranscriptSensor({f"{tmp_path}/*.jsonl"!r}, None, follow=False).read([], 1, False, 2)
+        TranscriptSensor({f"{tmp_path}/*.jsonl"!r}, None, resident=False).read([], 1, False, 2)
         sys.exit("watchdog" in sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

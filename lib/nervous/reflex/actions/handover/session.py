@@ -12,7 +12,7 @@ from nervous.common.redact import redact
 from nervous.common.text import one_line
 from nervous.reflex.config.products import RETRY_PROMPT, Sessions
 from nervous.reflex.core.reading import Instance, Turn
-from nervous.reflex.sensors.process.product import program_length
+from nervous.reflex.sensors.process.programs import program_length
 from nervous.reflex.sensors.work.transcripts import claude_sessions
 from nervous.reflex.sensors.work.transcripts.cursor import follow
 from nervous.reflex.sensors.work.transcripts.events import EventKind

@@ -28,7 +28,7 @@ from nervous.reflex.keeper import records
 from nervous.reflex.managers import shell
 from nervous.reflex.managers.tmux import last_pane, pane_commands
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import daemon_product, is_one_shot, only_launches, product_of
+from nervous.reflex.sensors.process.programs import daemon_product, is_one_shot, only_launches, product_of
 from nervous.reflex.store import codec
 
 _RERUNS_KEPT = 100

@@ -16,7 +16,7 @@ from nervous.common.errors import NervousError
 from nervous.common.host import cwd_of
 from nervous.reflex.managers.shell import exports
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import program_length
+from nervous.reflex.sensors.process.programs import program_length
 
 TIMEOUT_S = 60.0  # it imports the worker's application
 _ANSWER = "\nnervous-answer:"

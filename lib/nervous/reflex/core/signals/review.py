@@ -58,7 +58,9 @@ def _has_news(policy: Policy, memory: Memory) -> bool:
     if watch.timing or watch.excused or policy.thresholds.expect_every_s or reading.presence is Presence.STOPPED:
         return True
     told = (reading.results, reading.restarts, reading.tokens, reading.tool, reading.open_turn)
-    return any(told) or bool(reading.channels or reading.elsewhere or memory.calls)
+    if any(told) or reading.channels or reading.elsewhere:
+        return True
+    return bool(memory.calls) and not (watch.call_seen and all(call.sure for call in memory.calls))
 
 
 def _shows_a_call(reading: Reading) -> bool:

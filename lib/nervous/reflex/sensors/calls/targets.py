@@ -13,9 +13,9 @@ from nervous.common.errors import NervousError
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.endpoints import Endpoint, parse_endpoint
 from nervous.reflex.config.relayed import LOOPBACK
-from nervous.reflex.sensors.calls import discover
 from nervous.reflex.sensors.calls.addresses import Addresses
-from nervous.reflex.sensors.calls.discover import Found
+from nervous.reflex.sensors.discovery import models
+from nervous.reflex.sensors.discovery.models import Found
 from nervous.reflex.sensors.errors import NotYet, SensorError
 from nervous.reflex.sensors.sockets.netlink import far_end_of
 
@@ -73,7 +73,7 @@ class Targets:
         """In a thread, since it reads the daemon's config files."""
 
         def find() -> None:
-            self.found = discover.find(pid)
+            self.found = models.find(pid)
 
         if self.daemon.policy.watches_calls and not threads.is_running(self._discovery):
             self._discovery = threads.start(find)

@@ -120,8 +120,8 @@ class Locator:
             self._seen_ticks = table.now_ticks
             if table.now_ticks >= self._profile_due_ticks or instance != self.known or self._absence:
                 self._remember(instance, table)
-            # Under `watch` the table remembers its descendants. A session's leader is listed among its own children.
-            if not self.hurried and not table.children.get(instance.pid, set()) <= {instance.pid}:
+            # A session's leader is listed among its own children.
+            if table.changed_pids and not table.children.get(instance.pid, set()) <= {instance.pid}:
                 self._family = {Instance(*member) for member in descend(table, [instance]).items()}
         except OSError as error:
             return unsure(f"its process cannot be read: {error.strerror}")

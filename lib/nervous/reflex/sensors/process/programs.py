@@ -1,4 +1,4 @@
-"""Telling from a command line what kind of program it is."""
+"""Telling from a command line what kind of program it is, and which product."""
 
 import itertools
 import os
@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from nervous.common.host import read_proc
+from nervous.reflex.config import products
+from nervous.reflex.config.products import Product
 
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu"})
 _INTERPRETERS = _SHELLS | {"python", "pypy", "node", "nodejs", "bun", "deno", "ruby", "perl", "php", "tsx"}
@@ -24,6 +26,7 @@ LAUNCHERS = frozenset(
 )
 _VIEWERS = BYSTANDERS - {"ssh", "sleep", "cat", "tee", "ts", "logger", "sed", "awk", "jq"} | {"pgrep", "pkill"}
 _SOURCE_FILE = re.compile(r".*\.(?:py|[cm]?[jt]s|rb|pl|php|sh)")
+_WRAPPERS = LAUNCHERS | {"tsx", "run-parts", "docker-init"}
 
 
 def arguments(pid: int) -> list[str]:
@@ -110,3 +113,30 @@ def shell_script(path: str) -> str:
             named = re.match(r"#! *(?:\S*/env +)?(\S+)", text)
             return text if (is_shell([named[1]]) if named else path.endswith(".sh")) else ""
     return ""
+
+
+def product_of(words: Sequence[str]) -> Product | None:
+    return products.recognise(script(words) or words[0])
+
+
+def daemon_product(words: Sequence[str]) -> Product | None:
+    """The product, if it is run here to wait for work: `celery worker` and not `celery beat`, and no `claude -p`."""
+    product = product_of(words)
+    return product if product and re.search(product.serves, " ".join(words)) and not is_one_shot(words) else None
+
+
+def is_one_shot(words: Sequence[str]) -> bool:
+    product = product_of(words)
+    fed = re.search("--input-format[ =]stream-json", " ".join(words))
+    return product is not None and not set(product.one_shot).isdisjoint(words) and not fed
+
+
+def only_launches(words: Sequence[str]) -> bool:
+    """Whether it is a shell, or a program such as `npm` that runs one other and waits for it."""
+    return is_shell(words) or name_of(words) in _WRAPPERS
+
+
+def program_length(words: Sequence[str]) -> int:
+    """How many words name the program: one, or for an interpreter all of them up to its script."""
+    own = script(words)
+    return words.index(own, 1) + 1 if own else 1

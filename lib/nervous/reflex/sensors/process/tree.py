@@ -30,21 +30,22 @@ class Tree:
     def __init__(self, members: Iterable[Instance] = (), root: Instance | None = None) -> None:
         self.root = root
         self.members: dict[int, int] = dict(members)  # the root first, while it lives
-        self.changed = False
         self._cycle = -1
 
-    def follow(self, table: ProcessTable, root: Instance | None) -> None:
-        """Keep up with the table. With no root, the last one's leftovers are kept, for its restart to end."""
+    def follow(self, table: ProcessTable, root: Instance | None) -> bool:
+        """Keep up with the table, and say whether the tree has changed.
+
+        With no root, the last one's leftovers are kept, for its restart to end.
+        """
+        before = self.members
         if root is not None and root != self.root:
             self.root, self.members, self._cycle = root, {root.pid: root.start_ticks}, -1
-            self.changed = True
         if self._cycle != table.cycle - 1 or not table.changed_pids.isdisjoint(self.members):
-            members = descend(table, self.instances())
-            if root is not None and root.pid not in members:  # younger than the scan
-                members = {root.pid: root.start_ticks, **members}
-            self.changed = self.changed or members != self.members
-            self.members = members
+            self.members = descend(table, self.instances())
+            if root is not None and root.pid not in self.members:  # younger than the scan
+                self.members = {root.pid: root.start_ticks, **self.members}
         self._cycle = table.cycle
+        return self.members is not before and self.members != before
 
     def instances(self) -> tuple[Instance, ...]:
         return tuple(Instance(*member) for member in self.members.items())

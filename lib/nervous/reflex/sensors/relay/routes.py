@@ -13,8 +13,8 @@ from nervous.common.files import locked, write_atomically
 from nervous.common.home import Home
 from nervous.reflex.config.daemon import Daemon
 from nervous.reflex.config.endpoints import parse_endpoint
-from nervous.reflex.sensors.calls import providers
-from nervous.reflex.sensors.calls.launch import Launch
+from nervous.reflex.sensors.discovery import providers
+from nervous.reflex.sensors.discovery.program import Program
 from nervous.reflex.sensors.relay import folder
 
 # What to set for a provider that has no base URL: variables on whose path its SDKs agree, and that path.
@@ -71,21 +71,21 @@ def name_of(home: Home, route: Route) -> str:
     return f"relay-{hashlib.blake2b(named, key=key(home), digest_size=12).hexdigest()}"
 
 
-def plan(daemon: Daemon, launch: Launch) -> dict[str, Address]:
+def plan(daemon: Daemon, program: Program) -> dict[str, Address]:
     """The variables to point at the relay, each with where it leads. Only those that lead to its `model` count."""
     found = {}
-    for variable, url, implied in _base_urls(daemon, launch):
+    for variable, url, implied in _base_urls(daemon, program):
         parts = _URL.fullmatch(url.strip())
         if parts is None or not is_its_model(daemon, origin := f"{parts[1]}://{parts[3]}".lower()):
             continue
-        route = Route(daemon.name, origin, _proxy(origin, launch.environment), _trust(launch), implied)
-        if _can_follow(route, launch.environment):
+        route = Route(daemon.name, origin, _proxy(origin, program.environment), _trust(program), implied)
+        if _can_follow(route, program.environment):
             found[variable] = Address(route, parts[2] or "", parts[4])
     return found
 
 
-def _base_urls(daemon: Daemon, launch: Launch) -> Iterator[tuple[str, str, bool]]:
-    given, in_file = launch.environment, _dotenv(launch)
+def _base_urls(daemon: Daemon, program: Program) -> Iterator[tuple[str, str, bool]]:
+    given, in_file = program.environment, _dotenv(program)
     for provider in providers.PROVIDERS:
         if provider is providers.OLLAMA and re.search(r"\bollama\s+serve\b", daemon.start or ""):
             continue  # to the server, OLLAMA_HOST is where to listen
@@ -100,11 +100,11 @@ def _base_urls(daemon: Daemon, launch: Launch) -> Iterator[tuple[str, str, bool]
                 yield variable, f"{provider.default_url}{path}", True
 
 
-def _dotenv(launch: Launch) -> dict[str, str]:
-    scripts = [launch.path(word) for word in launch.words[1:] if word.endswith((".py", ".js", ".mjs", ".ts"))]
-    paths = [*(each.parent / ".env" for each in scripts), launch.folder / ".env"]
-    paths += map(launch.path, launch.options("--env-file"))
-    return {name: value for path in paths for name, value in launch.dotenv(path).items()}
+def _dotenv(program: Program) -> dict[str, str]:
+    scripts = [program.path(word) for word in program.words[1:] if word.endswith((".py", ".js", ".mjs", ".ts"))]
+    paths = [*(each.parent / ".env" for each in scripts), program.folder / ".env"]
+    paths += map(program.path, program.options("--env-file"))
+    return {name: value for path in paths for name, value in program.dotenv(path).items()}
 
 
 def is_its_model(daemon: Daemon, origin: str) -> bool:
@@ -126,9 +126,9 @@ def _proxy(origin: str, environment: Mapping[str, str]) -> str:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _trust(launch: Launch) -> Trust:
+def _trust(program: Program) -> Trust:
     def path(variable: str) -> str:
-        return str(launch.folder / written) if (written := launch.environment.get(variable)) else ""
+        return str(program.folder / written) if (written := program.environment.get(variable)) else ""
 
     return Trust(path("SSL_CERT_FILE"), path("SSL_CERT_DIR"), tuple(filter(None, map(path, _MORE_CERTIFICATES))))
 

@@ -33,10 +33,8 @@ class RelaySensor:
         self._read: dict[str, list[int]] = saved.get("read", {})  # by relay, the results and tokens already reported
         self._missed_at: float | None = saved.get("missed_at")
         self.has_seen_a_call: bool = saved.get("seen", False)
-        self.changed = False  # since it was saved
 
     def save(self) -> dict[str, Any]:
-        self.changed = False
         return {"read": self._read, "missed_at": self._missed_at, "seen": self.has_seen_a_call}
 
     def read(self, instance: Instance | None, cycle: object) -> Relayed:
@@ -72,7 +70,6 @@ class RelaySensor:
             results += _after(each.ended, results_read)
             tokens += each.tokens - tokens_read
             read[relay] = [each.ended[-1].upto if each.ended else 0, each.tokens]
-        self.changed |= read != self._read
         self._read = read
         self.has_seen_a_call |= any(each.ended or each.relayed for each in known.values())
         return tuple(results), tokens

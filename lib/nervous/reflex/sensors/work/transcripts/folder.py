@@ -20,8 +20,8 @@ MOST_EARLIER = 3
 
 
 class Folder:
-    def __init__(self, root: str, parts: list[str], *, follow: bool) -> None:
-        self._root, self._parts, self._follow = root, parts, follow
+    def __init__(self, root: str, parts: list[str], *, resident: bool) -> None:
+        self._root, self._parts, self._resident = root, parts, resident
         self._events: FolderWatch | None = None
         self._watch_at = self._relist_at = 0.0
         self._files: dict[str, float] = {}
@@ -33,7 +33,7 @@ class Folder:
     def written_since(self, since: float, polled: frozenset[str]) -> dict[str, float]:
         """Each file last written at `since` or later, with when. Those in `polled` are checked whatever events say."""
         clock = time.monotonic()
-        if self._follow and (self._events is None or not self._events.active) and clock >= self._watch_at:
+        if self._resident and (self._events is None or not self._events.active) and clock >= self._watch_at:
             self._watch(clock)
         self._polled = polled
         watched = self._events is not None and self._events.active

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nervous.common.host import cwd_of
 from nervous.common.text import one_line
 from nervous.reflex.core.reading import OpenTurn, Result, Tool, Turn, Work
-from nervous.reflex.sensors.process.product import only_launches
+from nervous.reflex.sensors.process.programs import only_launches
 from nervous.reflex.sensors.sockets.table import SocketTable
 from nervous.reflex.sensors.work.transcripts import processes, results
 from nervous.reflex.sensors.work.transcripts.choice import (
@@ -69,11 +69,11 @@ class _Look(NamedTuple):
 
 
 class TranscriptSensor:
-    def __init__(self, pattern: str, saved: object, *, follow: bool) -> None:
-        """`saved` is what `save` gave, or None. `follow` is for a sensor that lives on, and so can use file events."""
+    def __init__(self, pattern: str, saved: object, *, resident: bool) -> None:
+        """`saved` is what `save` gave, or None. A `resident` sensor lives on, and so can use file events."""
         self._pattern = pattern
         self._root, self._parts = split_pattern(pattern)
-        self._folder = Folder(self._root, self._parts, follow=follow) if self._parts else None
+        self._folder = Folder(self._root, self._parts, resident=resident) if self._parts else None
         self._runs = Runs(self._root, self._parts)
         self._ended: list[Ended] = []  # and not yet taken
         self._cursors: dict[str, Cursor] = {}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nervous.common import shell
-from nervous.reflex.sensors.calls.launch import Launch, expand
+from nervous.reflex.sensors.discovery.program import Program, expand
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import product_of
+from nervous.reflex.sensors.process.programs import product_of
 
 # What a line runs before or after its real work.
 _PREPARATIONS = programs.BYSTANDERS | {
@@ -27,11 +27,11 @@ _PREPARATIONS = programs.BYSTANDERS | {
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
-def started_by(text: str, around: Launch, *, nested: bool = False) -> Iterator[Launch]:
+def started_by(text: str, around: Program, *, nested: bool = False) -> Iterator[Program]:
     """The programs that a shell would start for this text, and those that a script among them would, in order."""
     variables, folder = dict(around.environment), around.folder
     for command in shell.parse(text):
-        here = Launch([""], variables, folder, around.pid)
+        here = Program([""], variables, folder, around.pid)
         texts = [_expanded(each, here) for each in command.words]
         words = texts[len(texts) - len(command.program) :]
         assigned = {found[1]: found[2] for each in texts if (found := _ASSIGNMENT.fullmatch(each))}
@@ -43,26 +43,26 @@ def started_by(text: str, around: Launch, *, nested: bool = False) -> Iterator[L
             variables |= here.dotenv(folder / words[1])
         elif os.path.basename(words[0]) not in _PREPARATIONS:
             yield from with_its_script(
-                Launch(_unwrapped(words), variables | assigned, folder, around.pid), nested=nested
+                Program(_unwrapped(words), variables | assigned, folder, around.pid), nested=nested
             )
 
 
-def with_its_script(launch: Launch, *, nested: bool = False) -> Iterator[Launch]:
-    if (inline := programs.inline_command(launch.words)) is not None:
-        yield from started_by(inline, launch, nested=nested)
+def with_its_script(program: Program, *, nested: bool = False) -> Iterator[Program]:
+    if (inline := programs.inline_command(program.words)) is not None:
+        yield from started_by(inline, program, nested=nested)
         return
-    named = programs.script(launch.words) if programs.is_shell(launch.words) else launch.words[0]
-    text = "" if nested or not named else launch.read(launch.path(named), str) or ""
-    is_script = programs.is_shell(launch.words) or re.match(r"#!.*\b(ba|da|z|k)?sh\b", text)
+    named = programs.script(program.words) if programs.is_shell(program.words) else program.words[0]
+    text = "" if nested or not named else program.read(program.path(named), str) or ""
+    is_script = programs.is_shell(program.words) or re.match(r"#!.*\b(ba|da|z|k)?sh\b", text)
     # A script that ends in `exec` does not last, so the run is known by what it becomes.
     becomes = re.search(r"(?m)^exec +[^\d<>\s].*", text) if is_script else None
-    inner = list(started_by(text, launch, nested=True)) if is_script else []
-    yield from inner[-1:] if becomes and inner else [launch, *inner]
+    inner = list(started_by(text, program, nested=True)) if is_script else []
+    yield from inner[-1:] if becomes and inner else [program, *inner]
 
 
-def _expanded(word: shell.Word, launch: Launch) -> str:
-    text = expand(word.text, launch.environment) if word.expands else word.text
-    return str(launch.path(text)) if word.written.startswith("~") else text
+def _expanded(word: shell.Word, program: Program) -> str:
+    text = expand(word.text, program.environment) if word.expands else word.text
+    return str(program.path(text)) if word.written.startswith("~") else text
 
 
 def _unwrapped(words: list[str]) -> list[str]:

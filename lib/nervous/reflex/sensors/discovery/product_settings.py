@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from nervous.reflex.sensors.calls import providers
-from nervous.reflex.sensors.calls.launch import Launch, expand
+from nervous.reflex.sensors.discovery import providers
+from nervous.reflex.sensors.discovery.program import Program, expand
 
 _CLAUDE_JSON_BYTES = 64 * 1024 * 1024  # ~/.claude.json also holds a record of each project
 
@@ -28,24 +28,24 @@ class Gateway(NamedTuple):
     port: int | None
 
 
-def state_folder(product: str, launch: Launch) -> Path:
+def state_folder(product: str, program: Program) -> Path:
     """Where a product keeps its settings and sessions."""
-    variables = launch.environment
+    variables = program.environment
     if product == "hermes":
-        home = launch.path(variables.get("HERMES_HOME") or "~/.hermes")
+        home = program.path(variables.get("HERMES_HOME") or "~/.hermes")
         root = home.parent.parent if home.parent.name == "profiles" else home
-        active = None if root != home else launch.read(root / "active_profile", str.strip)
-        profile = next(iter(launch.options("-p", "--profile")), active)
+        active = None if root != home else program.read(root / "active_profile", str.strip)
+        profile = next(iter(program.options("-p", "--profile")), active)
         return home if not profile else root if profile == "default" else root / "profiles" / profile
     if product == "openclaw":
-        profile = next(iter(launch.options("--profile")), variables.get("OPENCLAW_PROFILE"))
+        profile = next(iter(program.options("--profile")), variables.get("OPENCLAW_PROFILE"))
         name = f".openclaw-{profile}" if profile and profile != "default" else ".openclaw"
-        return launch.path(variables.get("OPENCLAW_STATE_DIR") or f"{variables.get('OPENCLAW_HOME') or '~'}/{name}")
+        return program.path(variables.get("OPENCLAW_STATE_DIR") or f"{variables.get('OPENCLAW_HOME') or '~'}/{name}")
     variable, default = ("CODEX_HOME", "~/.codex") if product == "codex" else ("CLAUDE_CONFIG_DIR", "~/.claude")
-    return launch.path(variables.get(variable) or default)
+    return program.path(variables.get(variable) or default)
 
 
-def with_aws_region(launch: Launch, variables: Mapping[str, str]) -> Mapping[str, str]:
+def with_aws_region(program: Program, variables: Mapping[str, str]) -> Mapping[str, str]:
     """With the region of its AWS profile, if no variable gives one."""
 
     def region(text: str) -> str:
@@ -56,13 +56,13 @@ def with_aws_region(launch: Launch, variables: Mapping[str, str]) -> Mapping[str
 
     if any(map(variables.get, providers.AWS_REGION_VARIABLES)):
         return variables
-    found = launch.read(launch.path(variables.get("AWS_CONFIG_FILE") or "~/.aws/config"), region)
+    found = program.read(program.path(variables.get("AWS_CONFIG_FILE") or "~/.aws/config"), region)
     return {**variables, "AWS_REGION": found} if found else variables
 
 
-def _claude_code(launch: Launch) -> Configured:
-    variables = _claude_variables(launch)
-    region = providers.aws_region(with_aws_region(launch, variables))
+def _claude_code(program: Program) -> Configured:
+    variables = _claude_variables(program)
+    region = providers.aws_region(with_aws_region(program, variables))
     clouds = {
         "BEDROCK": (
             "BEDROCK",
@@ -80,43 +80,46 @@ def _claude_code(launch: Launch) -> Configured:
     return Configured(urls or [variables.get("ANTHROPIC_BASE_URL") or providers.ANTHROPIC.default_url], variables)
 
 
-def _claude_variables(launch: Launch) -> dict[str, str]:
+def _claude_variables(program: Program) -> dict[str, str]:
     """Its environment, under the `env` of each of its settings, the strongest last."""
-    folder = state_folder("claude-code", launch)
-    files = [launch.path(launch.environment.get("CLAUDE_CONFIG_DIR") or "~") / ".claude.json", folder / "settings.json"]
-    files += [launch.folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
-    layers = [launch.read(path, json.loads, limit_bytes=_CLAUDE_JSON_BYTES) for path in files]
-    for given in launch.options("--settings"):
+    folder = state_folder("claude-code", program)
+    files = [
+        program.path(program.environment.get("CLAUDE_CONFIG_DIR") or "~") / ".claude.json",
+        folder / "settings.json",
+    ]
+    files += [program.folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
+    layers = [program.read(path, json.loads, limit_bytes=_CLAUDE_JSON_BYTES) for path in files]
+    for given in program.options("--settings"):
         with suppress(ValueError, RecursionError):
             inline = given.lstrip().startswith("{")
-            layers.append(json.loads(given) if inline else launch.read(launch.path(given), json.loads))
-    layers.append(launch.read(Path("/etc/claude-code/managed-settings.json"), json.loads))
-    variables = dict(launch.environment)
+            layers.append(json.loads(given) if inline else program.read(program.path(given), json.loads))
+    layers.append(program.read(Path("/etc/claude-code/managed-settings.json"), json.loads))
+    variables = dict(program.environment)
     for layer in layers:
         variables |= _strings(_at(layer, "env"))
     return variables
 
 
-def _codex(launch: Launch) -> Configured:
-    home = state_folder("codex", launch)
-    variables = {**launch.environment, **launch.dotenv(home / ".env")}
-    config = launch.read(home / "config.toml", tomllib.loads)
-    layers = [*map(_codex_override, reversed(launch.options("-c", "--config"))), config]
+def _codex(program: Program) -> Configured:
+    home = state_folder("codex", program)
+    variables = {**program.environment, **program.dotenv(home / ".env")}
+    config = program.read(home / "config.toml", tomllib.loads)
+    layers = [*map(_codex_override, reversed(program.options("-c", "--config"))), config]
 
     def setting(*keys: str) -> str:
         return next(filter(None, (_text(layer, *keys) for layer in layers)), "")
 
-    profile = next(iter(launch.options("-p", "--profile")), setting("profile"))
-    layers[-1:-1] = launch.read(home / f"{profile}.config.toml", tomllib.loads), _at(config, "profiles", profile)
+    profile = next(iter(program.options("-p", "--profile")), setting("profile"))
+    layers[-1:-1] = program.read(home / f"{profile}.config.toml", tomllib.loads), _at(config, "profiles", profile)
     provider = setting("model_provider") or "openai"
-    if "--oss" in launch.words:
-        provider = next(iter(launch.options("--local-provider")), setting("oss_provider") or "ollama")
+    if "--oss" in program.words:
+        provider = next(iter(program.options("--local-provider")), setting("oss_provider") or "ollama")
     if url := setting("model_providers", provider, "base_url"):
         return Configured([url], variables)
     if provider in ("ollama", "lmstudio"):
         port = variables.get("CODEX_OSS_PORT") or (11434 if provider == "ollama" else 1234)
         return Configured([variables.get("CODEX_OSS_BASE_URL") or f"http://localhost:{port}"], variables)
-    signed_in = _at(launch.read(home / "auth.json", json.loads), "tokens") and not variables.get("CODEX_API_KEY")
+    signed_in = _at(program.read(home / "auth.json", json.loads), "tokens") and not variables.get("CODEX_API_KEY")
     default = (providers.CHATGPT if signed_in else providers.OPENAI).default_url
     return Configured([setting("openai_base_url") or default], variables)  # it ignores OPENAI_BASE_URL
 
@@ -132,10 +135,10 @@ def _codex_override(option: str) -> Any:
     return value
 
 
-def _hermes(launch: Launch) -> Configured:
-    home = state_folder("hermes", launch)
-    variables = {**launch.environment, **launch.dotenv(home / ".env")}
-    config = launch.read(home / "config.yaml", yaml.safe_load)
+def _hermes(program: Program) -> Configured:
+    home = state_folder("hermes", program)
+    variables = {**program.environment, **program.dotenv(home / ".env")}
+    config = program.read(home / "config.yaml", yaml.safe_load)
     custom = {_text(each, "name").lower(): each for each in _items(_at(config, "custom_providers"))}
     custom |= _mapping(_at(config, "providers"))
 
@@ -150,13 +153,13 @@ def _hermes(launch: Launch) -> Configured:
     return Configured([*([main] if main else providers.urls_in(variables)), *map(url, others)], variables)
 
 
-def _openclaw(launch: Launch) -> Configured:
+def _openclaw(program: Program) -> Configured:
     import json5
 
-    state, config_path, _ = openclaw_gateway(launch)
-    config = launch.read(config_path, json5.loads)
+    state, config_path, _ = openclaw_gateway(program)
+    config = program.read(config_path, json5.loads)
     variables = _strings(_at(config, "env")) | _strings(_at(config, "env", "vars"))
-    variables |= {**launch.dotenv(state / ".env"), **launch.environment}
+    variables |= {**program.dotenv(state / ".env"), **program.environment}
     declared = _mapping(_at(config, "models", "providers"))
     # A declared provider that no agent uses may be a host that no longer exists.
     used = [model.partition("/")[0] for model in _openclaw_models(config) if "/" in model] or declared
@@ -164,20 +167,20 @@ def _openclaw(launch: Launch) -> Configured:
     return Configured(urls if any(urls) else list(providers.urls_in(variables)), variables)
 
 
-def openclaw_gateway(launch: Launch) -> Gateway:
+def openclaw_gateway(program: Program) -> Gateway:
     """A running gateway has overwritten its command line, but its lock file says how it was started."""
     import psutil
 
     lock = None
     with suppress(psutil.Error):
-        for file in psutil.Process(launch.pid).open_files() if launch.pid else ():
+        for file in psutil.Process(program.pid).open_files() if program.pid else ():
             if re.search(r"/gateway\.[^/]+\.lock$", file.path):
-                lock = lock or launch.read(Path(file.path), json.loads)
-    state = launch.path(_text(lock, "stateDir") or str(state_folder("openclaw", launch)))
-    config = _text(lock, "configPath") or launch.environment.get("OPENCLAW_CONFIG_PATH")
+                lock = lock or program.read(Path(file.path), json.loads)
+    state = program.path(_text(lock, "stateDir") or str(state_folder("openclaw", program)))
+    config = _text(lock, "configPath") or program.environment.get("OPENCLAW_CONFIG_PATH")
     port = _at(lock, "port")
     return Gateway(
-        state, launch.path(config) if config else state / "openclaw.json", port if type(port) is int else None
+        state, program.path(config) if config else state / "openclaw.json", port if type(port) is int else None
     )
 
 
@@ -189,7 +192,7 @@ def _openclaw_models(config: Any) -> Iterator[str]:
             yield from (each for each in named if isinstance(each, str))
 
 
-READERS: dict[str, Callable[[Launch], Configured]] = {
+READERS: dict[str, Callable[[Program], Configured]] = {
     "claude-code": _claude_code,
     "codex": _codex,
     "hermes": _hermes,

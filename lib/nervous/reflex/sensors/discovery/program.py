@@ -13,7 +13,7 @@ from nervous.common.files import read_text
 _LIMIT_BYTES = 1024 * 1024
 
 
-class Launch(NamedTuple):
+class Program(NamedTuple):
     words: Sequence[str]
     environment: Mapping[str, str]
     folder: Path

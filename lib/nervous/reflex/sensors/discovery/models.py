@@ -13,12 +13,12 @@ from urllib.parse import urlsplit
 
 from nervous.common.host import cwd_of, environment_of
 from nervous.reflex.config.relayed import ROUTE, without_relay
-from nervous.reflex.sensors.calls import providers
-from nervous.reflex.sensors.calls.launch import Launch
-from nervous.reflex.sensors.calls.product_settings import READERS, Configured, with_aws_region
-from nervous.reflex.sensors.calls.scripts import with_its_script
+from nervous.reflex.sensors.discovery import providers
+from nervous.reflex.sensors.discovery.product_settings import READERS, Configured, with_aws_region
+from nervous.reflex.sensors.discovery.program import Program
+from nervous.reflex.sensors.discovery.scripts import with_its_script
 from nervous.reflex.sensors.process import programs
-from nervous.reflex.sensors.process.product import only_launches, product_of
+from nervous.reflex.sensors.process.programs import only_launches, product_of
 
 _URL_FLAGS = ("--base-url", "--base_url", "--api-base", "--openai-api-base", "--openai-base-url", "--model-url")
 # A client that is given its URL in the code, like OpenAI(base_url="...") or new Anthropic({baseURL: "..."}).
@@ -44,10 +44,10 @@ class Found(NamedTuple):
 
 def find(pid: int) -> Found:
     """For a live process. It reads files, so call it once for a process and not on every cycle."""
-    launches = list(_launches(pid))
-    known = [each for each in launches if _product(each) in READERS] or list(filter(None, map(_agent_in, launches)))
+    family = list(_family(pid))
+    known = [each for each in family if _product(each) in READERS] or list(filter(None, map(_agent_in, family)))
     # A wrapper script may export variables, which show only in the environment of what it starts.
-    found = [_found(each) for each in known[:1] or launches]
+    found = [_found(each) for each in known[:1] or family]
     return max(found, key=lambda each: (bool(each.urls), bool(each.proxies)), default=Found([], []))
 
 
@@ -56,40 +56,36 @@ def find_for(environment: Mapping[str, str], folder: Path, command: Sequence[str
     return _found(agent_for(environment, folder, command))
 
 
-def agent_for(environment: Mapping[str, str], folder: Path, command: Sequence[str]) -> Launch:
+def agent_for(environment: Mapping[str, str], folder: Path, command: Sequence[str]) -> Program:
     """The known product that a command wraps, or else the command itself."""
-    launch = Launch(command or [""], environment, folder)
-    return _agent_in(launch) or launch
+    program = Program(command or [""], environment, folder)
+    return _agent_in(program) or program
 
 
-def _agent_in(launch: Launch) -> Launch | None:
+def _agent_in(program: Program) -> Program | None:
     """The known product that a wrapper starts, though none may be running now: a loop round `codex exec`, say."""
-    if _product(launch) in READERS:
+    if _product(program) in READERS:
         return None
-    arguments = range(1, len(launch.words)) if only_launches(launch.words) else ()
-    given = (launch._replace(words=launch.words[place:]) for place in arguments if " " not in launch.words[place])
-    return next((each for each in (*with_its_script(launch), *given) if _product(each) in READERS), None)
+    arguments = range(1, len(program.words)) if only_launches(program.words) else ()
+    given = (program._replace(words=program.words[place:]) for place in arguments if " " not in program.words[place])
+    return next((each for each in (*with_its_script(program), *given) if _product(each) in READERS), None)
 
 
-def model_urls(pid: int) -> list[str]:
-    return find(pid).urls
+def program_of(pid: int) -> Program:
+    return Program(programs.arguments(pid), environment_of(pid), Path(cwd_of(pid) or "/"), pid)
 
 
-def launch_of(pid: int) -> Launch:
-    return Launch(programs.arguments(pid), environment_of(pid), Path(cwd_of(pid) or "/"), pid)
-
-
-def _launches(pid: int) -> Iterator[Launch]:
+def _family(pid: int) -> Iterator[Program]:
     """The process, or if it only starts other programs, those first and then itself."""
     waiting = [pid]
-    launchers: list[Launch] = []
+    launchers: list[Program] = []
     while waiting and len(launchers) < _MOST_PROCESSES:
-        launch = launch_of(pid := waiting.pop(0))
-        if only_launches(launch.words):
-            launchers.append(launch)
+        program = program_of(pid := waiting.pop(0))
+        if only_launches(program.words):
+            launchers.append(program)
             waiting += _children(pid)[:_MOST_PROCESSES]
         else:
-            yield launch
+            yield program
     yield from reversed(launchers)
 
 
@@ -101,17 +97,17 @@ def _children(pid: int) -> list[int]:
     return []
 
 
-def _product(launch: Launch) -> str:
-    product = product_of(launch.words)
+def _product(program: Program) -> str:
+    product = product_of(program.words)
     return product.name if product else ""
 
 
-def _found(launch: Launch) -> Found:
-    urls, environment = READERS.get(_product(launch), _any_program)(
-        launch._replace(environment=without_relay(launch.environment))
+def _found(program: Program) -> Found:
+    urls, environment = READERS.get(_product(program), _any_program)(
+        program._replace(environment=without_relay(program.environment))
     )
     relays = _origins(
-        [url for url in (*launch.environment.values(), *environment.values(), *urls) if url and ROUTE.search(url)]
+        [url for url in (*program.environment.values(), *environment.values(), *urls) if url and ROUTE.search(url)]
     )
 
     def setting(name: str) -> str:
@@ -125,18 +121,18 @@ def _origins(urls: Sequence[str | None]) -> list[str]:
     return list(dict.fromkeys(filter(None, (origin_of(url) for url in urls if url))))
 
 
-def _any_program(launch: Launch) -> Configured:
-    beside_script = launch.path(programs.script(launch.words) or "script").parent / ".env"
-    variables = {**launch.dotenv(beside_script), **launch.dotenv(launch.folder / ".env")}
-    for written in launch.options("--env-file"):
-        variables |= launch.dotenv(launch.path(written))
-    variables |= launch.environment
-    script = programs.script(launch.words)
-    source = (script and launch.read(launch.path(script), str)) or ""
+def _any_program(program: Program) -> Configured:
+    beside_script = program.path(programs.script(program.words) or "script").parent / ".env"
+    variables = {**program.dotenv(beside_script), **program.dotenv(program.folder / ".env")}
+    for written in program.options("--env-file"):
+        variables |= program.dotenv(program.path(written))
+    variables |= program.environment
+    script = programs.script(program.words)
+    source = (script and program.read(program.path(script), str)) or ""
     for sdk, url in _CLIENT_WITH_URL.findall(source):
         variables[f"{sdk.upper()}_BASE_URL"] = url
-    flagged: list[str | None] = [url for url in launch.options(*_URL_FLAGS) if "://" in url]
-    urls = providers.urls_in(with_aws_region(launch, without_relay(variables)), f"{source} {' '.join(launch.words)}")
+    flagged: list[str | None] = [url for url in program.options(*_URL_FLAGS) if "://" in url]
+    urls = providers.urls_in(with_aws_region(program, without_relay(variables)), f"{source} {' '.join(program.words)}")
     return Configured(flagged or list(urls), variables)
 
 

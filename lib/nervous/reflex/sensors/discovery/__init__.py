@@ -1,0 +1,1 @@
+"""Where a program will call its model, read from its command, environment and settings files."""
