@@ -1,5 +1,6 @@
 """Running the supervisor: for ever, or once for a timer."""
 
+import gc
 import resource
 import signal
 import subprocess
@@ -18,6 +19,8 @@ from nervous.reflex.supervisor.supervisor import Supervisor
 WAKE_FILE = ".wake"
 DESCRIPTORS = 16384
 PAGER_WAIT_AT_EXIT_S = 2
+# Each cycle lists the host's sockets anew. At Python's default, collecting among them is a tenth of a large fleet's CPU.
+_OBJECTS_BEFORE_A_COLLECTION = 5000
 
 
 class AlreadyRunning(NervousError):
@@ -61,6 +64,7 @@ def watch(home: Home, *, echo: bool = True) -> None:
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
+        gc.set_threshold(_OBJECTS_BEFORE_A_COLLECTION)
         supervisor = Supervisor(home, "watch", echo=echo)
         refresher, ending = _Refresher(home), _end_on_signal(supervisor)
         if echo:
