@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from nervous.reflex.sensors import exits
 from tests.support.fleet import Fleet, alive
 from tests.support.tools import ROOT
 
@@ -45,3 +46,18 @@ def died_and_recovered(fleet, step, found_by):
     assert fleet.pages("frozen")
     fleet.run("audit", "verify")
     return True
+
+
+def test_a_result_is_counted_once_though_the_supervisor_is_killed_just_after_it(fleet):
+    fleet.edit("job", match="no process is called this", job=True)
+    fleet.watch()
+    exits.path_of(fleet.home, "job").write_text("1\n")
+
+    def results():
+        return [result.error for record in fleet.readings("job") for result in record.reading.results]
+
+    fleet.until(results, "the run's result")
+    fleet.stop_watching(signal.SIGKILL)
+    fleet.watch()
+    fleet.cycles(2)
+    assert results() == ["exit status 1"]

@@ -7,6 +7,8 @@ import sys
 
 import psutil
 
+from nervous.reflex.snapshot.cause import diagnose
+from nervous.reflex.snapshot.model import Capture, Process
 from tests.support.fleet import alive
 
 
@@ -128,3 +130,9 @@ def test_a_relayed_call_is_traced_to_the_line_that_made_it(fleet):
     assert taken["cause"].startswith(f"waiting on {fleet.model.address}") and taken["calls"][0]["relayed"]
     assert "in `first`" in taken["cause"] or taken["missing"], taken  # a starved host can miss the stacks
     assert "through the relay" in fleet.run("incident", "show", 1).stdout
+
+
+def test_a_cause_does_not_rule_out_a_request_when_the_sockets_were_not_read():
+    asleep = [Process(7, 1, "bot", "S")]
+    assert diagnose(Capture(asleep)).sentence == "asleep with no request in flight"
+    assert "may be waiting on a request" in diagnose(Capture(asleep, missing={"sockets": "too slow"})).sentence

@@ -50,18 +50,16 @@ def take(
     """
     began = began or time.monotonic()
     capture = _with_processes(members)
+    pids = [process.pid for process in capture.processes]
     waiter: list[tuple[int, int | None]] = []
     if call is not None:  # first, since py-spy may pause a thread out of its wait
-        members_now = [process.pid for process in capture.processes]
-        find = {"the call's waiter": lambda: waiter.extend(_waiting_on(call, members_now))}
+        find = {"the call's waiter": lambda: waiter.extend(_waiting_on(call, pids))}
         capture.missing |= _gather(find, began + WAITER_S)
     spies = threading.Semaphore(MAX_PYTHONS)
-    parts: dict[str, Callable[[], None]] = {
-        f"stacks of pid {process.pid}": functools.partial(_inspect, process, spies, began + PY_SPY_S)
-        for process in capture.processes
-    }
-    pids = [process.pid for process in capture.processes]
-    parts["sockets"] = lambda: read_sockets(pids, capture.sockets)
+    # The sockets first: they explain most hangs, and on a loaded host the last part to start is the one that is lost.
+    parts: dict[str, Callable[[], None]] = {"sockets": lambda: read_sockets(pids, capture.sockets)}
+    for process in capture.processes:
+        parts[f"stacks of pid {process.pid}"] = functools.partial(_inspect, process, spies, began + PY_SPY_S)
     if transcript is not None:
         parts["transcript"] = lambda: capture.transcript_tail.extend(_transcript_tail(transcript))
     if log is not None and log.exists():

@@ -58,7 +58,11 @@ def diagnose(capture: Capture, call: tuple[str, int, int | None] | None = None) 
         if cause := explain(living, capture.sockets):
             return cause
     stack = _main_stack(living[0])
-    return Cause("asleep", f"asleep with no request in flight{_place(stack)}", living[0], stack)
+    if "sockets" in capture.missing:
+        what = "asleep, and may be waiting on a request, since its sockets could not be read"
+    else:
+        what = "asleep with no request in flight"
+    return Cause("asleep", f"{what}{_place(stack)}", living[0], stack)
 
 
 def program_of(process: Process) -> str:

@@ -1,6 +1,5 @@
 """Running the supervisor: for ever, or once for a timer."""
 
-import gc
 import resource
 import signal
 import subprocess
@@ -14,13 +13,12 @@ from nervous.common.errors import NervousError
 from nervous.common.files import locked
 from nervous.common.home import Home
 from nervous.common.host import require_linux
+from nervous.reflex.supervisor import heap
 from nervous.reflex.supervisor.supervisor import Supervisor
 
 WAKE_FILE = ".wake"
 DESCRIPTORS = 16384
 PAGER_WAIT_AT_EXIT_S = 2
-# Each cycle lists the host's sockets anew. At Python's default, collecting among them is a tenth of a large fleet's CPU.
-_OBJECTS_BEFORE_A_COLLECTION = 5000
 
 
 class AlreadyRunning(NervousError):
@@ -64,7 +62,7 @@ def watch(home: Home, *, echo: bool = True) -> None:
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
-        gc.set_threshold(_OBJECTS_BEFORE_A_COLLECTION)
+        heap.configure()
         supervisor = Supervisor(home, "watch", echo=echo)
         refresher, ending = _Refresher(home), _end_on_signal(supervisor)
         if echo:
@@ -76,7 +74,10 @@ def watch(home: Home, *, echo: bool = True) -> None:
                 while not ending:
                     supervisor.wake.clear()
                     on_time = time.monotonic() >= due_s
+                    busy = supervisor.workers.busy
                     supervisor.cycle(between=not on_time)
+                    if busy and not supervisor.workers.busy:
+                        heap.trim()
                     refresher.run_if_due(supervisor)
                     now_s, period_s = time.monotonic(), supervisor.period_s
                     due_s = min(max(due_s + period_s * on_time, now_s + on_time * period_s / 10), now_s + period_s)
