@@ -50,6 +50,7 @@ _OPPOSITES = [
         manual|automatic/automated healthy/working/passing/stable|down/broken/failing/flaky true|false
     """)
 ]
+_EITHER_SIDE = frozenset[str]().union(*(side for pair in _OPPOSITES for side in pair))
 
 
 class Relation(StrEnum):
@@ -172,7 +173,9 @@ def _switches_tool(old: Statement, new: Statement) -> bool:
 
 def _succeeds(old: Statement, new: Statement, alike: bool) -> bool:
     """As in: "The shop is hosted on Heroku" and "The shop now runs on Fly"."""
-    if old.negated or not old.stems & new.stems or not swaps_values(old, new) or _are_of_other_kinds(old, new):
+    if old.negated or not (new.succeeds or "new" in new.said) or not old.stems & new.stems:
+        return False
+    if not swaps_values(old, new) or _are_of_other_kinds(old, new):
         return False
     if "new" in new.said and old.subject & new.stems & _ONE_OF:
         return True
@@ -232,7 +235,7 @@ def _denies(old: Statement, new: Statement, alike: bool) -> bool:
     differing = (old.stems ^ new.stems) - _DENIALS
     if old.negated != new.negated:
         return not differing or (alike and len(differing) == 1 and len(old.stems & new.stems) > 2)
-    opposites = _opposites(old, new)
+    opposites = _opposites(old, new) if differing <= _EITHER_SIDE else frozenset()
     return bool(opposites) and not differing - opposites and words.stem(new.verb) not in _MANY_OBJECTS
 
 
@@ -256,10 +259,10 @@ def _other_object(old: Statement, new: Statement) -> bool:
     only_old, only_new = old.stems - new.stems, new.stems - old.stems
     if not (only_old and only_new and _is_single(old, new)) or old.negated or new.negated:
         return False
-    if _are_of_other_kinds(old, new):
-        return False
     are_names = only_old <= old.names and only_new <= new.names
     one_word = len(only_old) == len(only_new) == 1
+    if not (are_names or one_word) or _are_of_other_kinds(old, new):
+        return False
     if old.subject & _ONE_OF and "is" in old.said and "is" in new.said:
         return are_names or (one_word and bool(old.subject & stems_of("favourite default preferred")))
     if old.subject:

@@ -20,9 +20,9 @@ class Postings:
     pod: Pod
 
     def read(self, terms: Collection[str]) -> dict[str, int]:
-        sets: dict[str, bytearray] = {}
+        sets: dict[str, bytearray] = defaultdict(bytearray)
         for term, start, bits in self.pod.run(f"{_OF_TERMS} ORDER BY term, block", compact_json(list(terms))):
-            so_far = sets.get(term) or sets.setdefault(term, bytearray())
+            so_far = sets[term]
             so_far += bytes(start - len(so_far))
             so_far += bits
         return {term: int.from_bytes(raw, "little") for term, raw in sets.items()}
