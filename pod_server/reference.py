@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 from nervous.common.search.query import MOST_WORDS
 from pod_server import limits, prompt
 from pod_server.arguments import REQUIRED, Parameter
+from pod_server.memory.model import SignalType
 from pod_server.tools import TOOLBOXES
 from pod_server.tools.toolbox import Effect, Scope, Tool
 
@@ -43,50 +44,53 @@ The prompt `{prompt.NAME}` takes an optional `user_id`. Its text is also the ser
 | Events compared by their wording | {limits.COMPARED_EVENTS:,} | The latest are compared |
 | Statuses kept for a service | {limits.SERVICE_HISTORY} | The oldest is dropped |
 """  # noqa: E501
-_HEAD = ("| Argument | Takes | Default | Meaning |", "| --- | --- | --- | --- |")
 _FEWEST_TO_BE_COMMON = 5
+_TYPES = ", ".join(SignalType)
 
 
 def render() -> str:
-    common = _common_rows()
-    lines = [_INTRODUCTION, "## Common arguments", "", "A tool's *common* ones are these.", "", *_HEAD, *common, ""]
+    common = _common_arguments()
+    lines = [_INTRODUCTION, "## Common arguments", "", f"A *type* is one of {_TYPES}.", ""]
+    lines += [*(_argument(each, {}) for each in common.values()), ""]
     for box in TOOLBOXES:
         lines += [f"## {box.title}", ""]
+        if all(tool.scope is Scope.FLEET for tool in box.tools):
+            lines += ["These are refused to a key that is held to a pod.", ""]
         for tool in box.tools:
             lines += _tool(tool, common)
         if box.resources:
-            lines += ["### Resources", "", "| URI | Type | Content |", "| --- | --- | --- |"]
-            lines += [*(f"| `{each.uri}` | {each.mime_type} | {each.description} |" for each in box.resources), ""]
+            lines += ["### Resources", ""]
+            lines += [*(f"- `{each.uri}` ({each.mime_type}): {each.description}" for each in box.resources), ""]
     return "\n".join(lines)
 
 
-def _common_rows() -> list[str]:
+def _common_arguments() -> dict[str, Parameter]:
     """The usual form of each argument that many tools take."""
-    counts = Counter(
-        (each.name, _parameter(each)) for box in TOOLBOXES for tool in box.tools for each in tool.parameters
-    )
-    usual = {name: row for (name, row), count in reversed(counts.most_common()) if count >= _FEWEST_TO_BE_COMMON}
-    return sorted(usual.values())
+    every = [each for box in TOOLBOXES for tool in box.tools for each in tool.parameters]
+    counts = Counter(_argument(each, {}) for each in every)
+    ranked = sorted(every, key=lambda each: (each.name, counts[_argument(each, {})]))
+    return {each.name: each for each in ranked if counts[_argument(each, {})] >= _FEWEST_TO_BE_COMMON}
 
 
-def _tool(tool: Tool, common: Collection[str]) -> Iterator[str]:
-    traits = ["reads" if tool.effect is Effect.READS else "writes", *["core"] * tool.core]
-    traits += ["refused to a key held to a pod"] * (tool.scope is Scope.FLEET)
-    rows = {each.name: _parameter(each) for each in tool.parameters}
-    shared = ", ".join(f"`{name}`" for name, row in rows.items() if row in common)
-    said = f"{tool.description} *({', '.join(traits)})*{shared and f' Common: {shared}.'}"
-    yield from (f"### `{tool.name}`", "", said, "")
-    if own := [row for row in rows.values() if row not in common]:
-        yield from (*_HEAD, *own, "")
+def _tool(tool: Tool, common: Mapping[str, Parameter]) -> Iterator[str]:
+    traits = ", ".join(["reads" if tool.effect is Effect.READS else "writes", *["core"] * tool.core])
+    usual = {_argument(each, {}) for each in common.values()}
+    shared = ", ".join(f"`{each.name}`" for each in tool.parameters if _argument(each, {}) in usual)
+    yield from (f"### `{tool.name}`", "", f"{tool.description} *({traits})*{shared and f' Common: {shared}.'}", "")
+    if own := [_argument(each, common) for each in tool.parameters if _argument(each, {}) not in usual]:
+        yield from (*own, "")
 
 
-def _parameter(parameter: Parameter) -> str:
-    short = {str: "text" if parameter.arg.prose else "name", dict: "object", list: "list of strings"}
+def _argument(parameter: Parameter, common: Mapping[str, Parameter]) -> str:
+    """A meaning that the common argument of that name has already given is left out."""
+    name, default, arg = parameter.name, parameter.default, parameter.arg
+    short = {str: "text" if arg.prose else "name", dict: "object", list: "list of strings", bool: "boolean"}
     takes = short.get(parameter.kind) or parameter.valid().removeprefix("a ").removeprefix("one of: ")
-    default = parameter.default
-    shown = "required" if default is REQUIRED else "" if default is None else json.dumps(default)
-    also = "".join(f" Also `{alias}`." for alias in parameter.arg.aliases)
-    return f"| `{parameter.name}` | {takes} | {shown} | {(parameter.arg.description + also).strip()} |"
+    takes = takes.replace(_TYPES, "type").replace("whole number from", "integer").replace("number from ", "")
+    shown = "; required" if default is REQUIRED else "" if default is None else f"; default {json.dumps(default)}"
+    meaning = "" if name in common and common[name].arg.description == arg.description else arg.description
+    said = f"{meaning} Also `{'`, `'.join(arg.aliases)}`." if arg.aliases else meaning
+    return f"- `{name}` ({takes}{shown}){said and ': '}{said.strip()}"
 
 
 if __name__ == "__main__":

@@ -9,6 +9,10 @@ from nervous.cli import root
 from tests.support.tools import ROOT
 
 PAGE = ROOT / "docs" / "commands.md"
+COMMON = [
+    ("--json", "Print JSON."),
+    ("--author, --by NAME", "Who says so. Under a daemon it is that daemon. [default: your user name]"),
+]
 
 
 def contexts(command=root, name="nervous", parent=None):
@@ -20,20 +24,24 @@ def contexts(command=root, name="nervous", parent=None):
 
 
 def section(context):
-    """A command's help, less what the page has already: `--help` itself, and a group's list of its commands."""
+    """A command's help, less what the page has already: `--help`, the common options, and a group's commands."""
     command, formatter = context.command, context.make_formatter()
-    formatter.write(f"{' '.join((context.command_path, *command.collect_usage_pieces(context)))}\n")
+    records = (each.get_help_record(context) for each in command.params if isinstance(each, click.Option))
+    options = list(filter(None, records))
+    common = [f"[{flags.split(',')[0]}]" for flags, text in options if (flags, text) in COMMON]
+    arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    formatter.write(f"{' '.join((context.command_path, *common, *arguments))}\n".replace(" [ARGS]...", ""))
     with formatter.indentation():
         formatter.write_text(inspect.cleandoc(command.help))
-        records = (each.get_help_record(context) for each in command.params if isinstance(each, click.Option))
-        if options := list(filter(None, records)):
+        if own := [each for each in options if each not in COMMON]:
             formatter.write_paragraph()
-            formatter.write_dl(options)
+            formatter.write_dl(own, col_max=26)
     return formatter.getvalue()
 
 
 def page():
-    parts = ["# Commands\n\nGenerated from `--help` by `make docs`.\n"]
+    common = "".join(f"- `{flags}`: {text}\n" for flags, text in COMMON)
+    parts = [f"# Commands\n\nGenerated from `--help` by `make docs`. Many commands share these options:\n\n{common}"]
     for heading, family in groupby(contexts(), lambda context: " ".join(context.command_path.split()[:2])):
         parts.append(f"## {heading}\n\n```text\n" + "\n".join(map(section, family)) + "```\n")
     return "\n".join(parts)
