@@ -43,14 +43,16 @@ def print_grid(title, cells):
 
 def tally(acted):
     """Print the totals. Returns how many hangs were missed, and how many healthy agents were harmed."""
-    hung, healthy = ([did for (_, scene), did in acted.items() if (scene in HANGS) is it] for it in (True, False))
+    hung, healthy = ([bool(did) for (_, scene), did in acted.items() if (scene in HANGS) is it] for it in (True, False))
     print(f"Hangs caught: {sum(hung)} of {len(hung)}. Healthy ones harmed: {sum(healthy)} of {len(healthy)}.")
+    if doubted := list(acted.values()).count(beside_monit.DOUBTED):
+        print(f"Of those caught, {doubted} were paged as only possibly hung, and would not have been cut.")
     return len(hung) - sum(hung), sum(healthy)
 
 
 def report_verdicts(title, acted):
     words = {(True, True): "caught", (True, False): "MISSED", (False, True): "HARMED", (False, False): "spared"}
-    print_grid(title, {key: words[key[1] in HANGS, did] for key, did in acted.items()})
+    print_grid(title, {key: words.get((key[1] in HANGS, did), did) for key, did in acted.items()})
     return tally(acted)
 
 

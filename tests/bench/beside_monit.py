@@ -11,7 +11,8 @@ from tests.agents.watched import Watched, time_of
 from tests.support.tools import tool
 
 FREEZE_AFTER_S, PINGS_AFTER_S, MARGIN_S = 20, 50, 15
-UNKNOWN_AFTER_S = 6  # to FREEZE_AFTER_S as the defaults are to each other
+UNKNOWN_AFTER_S, CUT_GRACE_S = 6, 3  # to FREEZE_AFTER_S as the defaults are to each other
+DOUBTED = "doubted"  # paged as a connection that may be a stalled call, which would not be cut
 IDLE = "idle"
 SECONDS = {
     IDLE: FREEZE_AFTER_S + MARGIN_S,
@@ -54,8 +55,9 @@ def play_scene(watched, scene):
     message = None if scene == IDLE else agent.ask(scene)
     began = time.time()
     states = watched.outlast(SECONDS[scene])
-    if scene in HANGS:  # caught only if the operator would have been told
-        ours = any(time_of(page) > began for page in watched.pages())
+    if scene in HANGS:  # caught only if the operator would have been told of this very hang
+        topics = {page["topic"] for page in watched.pages() if time_of(page) > began}
+        ours = ("FROZEN" in states and bool(topics & {"frozen", "outage"})) or ("unwatched" in topics and DOUBTED)
     else:  # any cut is harm, even of a connection that was only idle
         ours = "FROZEN" in states or any(time_of(entry) > began for entry in watched.log("would_cut"))
     marks = [agent.home / f"fired-{rule}" for rule in RULES]
@@ -64,6 +66,8 @@ def play_scene(watched, scene):
         watched.world.release(message)
         watched.until_answered(message)
         watched.until(lambda: watched.status.state != "FROZEN", "its recovery")
+        # Or the next hang would be taken for this one's retry, which gets twice the deadline.
+        watched.outlast(CUT_GRACE_S + 1)
     return ours, *monits
 
 
@@ -74,7 +78,7 @@ def play(world, fleet):
         agent = kind(world).start().wait_ready()
         agent.wait_answered(agent.ask())
         watched = Watched(fleet, agent, FREEZE_AFTER_S, PINGS_AFTER_S)
-        fleet.run("set", agent.name, f"unknown_after={UNKNOWN_AFTER_S}s")
+        fleet.run("set", agent.name, f"unknown_after={UNKNOWN_AFTER_S}s", f"cut_grace={CUT_GRACE_S}s")
         return watched
 
     fleet.run("init")
