@@ -15,8 +15,6 @@ from pod_server.memory.model import EntryKind, Event, Json, shorten
 from pod_server.memory.pod import Pod
 
 _CANDIDATES = 5
-# In a larger pod, a search finds a result's neighbours by the model alone: with words too it misses its speed target.
-_MOST_SEARCHED_TWICE = 20_000
 _LATEST = 3
 _MOST_WORDS = 16
 _REPORTED = 3
@@ -60,7 +58,7 @@ def neighbours(pod: Pod, event: Event, among: int, text: str | None = None) -> l
         return []
     statement, same_text = statements.of(event), entries.same_text_term(event) or ""
     stems = [*sorted(statement.key_stems), *sorted(statement.stems - statement.key_stems)][:_MOST_WORDS]
-    if pod.vectors and text is None and among.bit_count() > _MOST_SEARCHED_TWICE:
+    if pod.vectors and text is None:  # In a search, words find no changed fact that the model misses, and are slow.
         stems = []
     kin = {stem: topics.narrower(topics.topic_of(stem) or "") for stem in stems}
     attribute = f"{entries.OF_ATTRIBUTE}{statement.attribute}"
