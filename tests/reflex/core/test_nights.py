@@ -15,7 +15,7 @@ from tests.reflex.core.nights import RULEBOOK, Night
 from tests.reflex.core.world import NEVER, Daemon, Doing
 
 NIGHTS = 300
-FOUND_BY_THE_BENCHMARK = (354, 2437, 4175, 4639, 6241, 7297, 34047, 80016, 100641, 119342, 148101, 354700)
+FOUND_BY_THE_BENCHMARK = (354, 2437, 4175, 4639, 6241, 7297, 8748, 19055, 34047, 80016, 100641, 119342, 148101, 354700)
 
 
 def test_every_night_passes_the_judge():

@@ -130,7 +130,9 @@ def _with_calls(policy: Policy, vitals: Vitals, calls: tuple[Call, ...], reading
     if reading.pending == 0:
         only_calls = True
         silence_s = doubt_s = 0
-        latency_s = max((call.age_s for call in calls if call.in_flight), default=0)
+        # A call's last bytes come in the same reading as the reply that it led to, and it is then no longer late.
+        answered = reading.reply is Reply.IN_TURN
+        latency_s = 0 if answered else max((call.age_s for call in calls if call.in_flight), default=0)
     if (reading.calls or reading.relayed) and any(model_calls.is_moving(call, limits) for call in calls):
         silence_s = doubt_s = 0
         signs = signs if Sign.CALL in signs else (*signs, Sign.CALL)

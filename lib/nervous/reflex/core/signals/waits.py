@@ -144,7 +144,8 @@ def stuck_tool(look: Look) -> Iterator[Trouble]:
         trouble = look.still(Signal.STUCK_TOOL, tool.id, counts=look.reading.turn is not Turn.AWAITING_HUMAN)
         if look.reading.reply and look.reading.turn is not None:  # the tool is a subagent, which has just spoken
             trouble = Trouble(Signal.STUCK_TOOL, tool.id)
-        if look.state is State.OVERDUE and not look.limits.stuck_tool_after_s:
+        waits_for_the_model = any(call.sure for call in look.calls)
+        if look.state is State.OVERDUE and not (look.limits.stuck_tool_after_s or waits_for_the_model):
             deadline_s /= 2  # the rulebook is paging about the wait, which began a little before the tool
         yield trouble._replace(cause=tool.name, due_s=deadline_s)
 
