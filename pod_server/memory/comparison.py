@@ -267,9 +267,13 @@ def _other_object(old: Statement, new: Statement) -> bool:
         return are_names or (one_word and bool(old.subject & stems_of("favourite default preferred")))
     if old.subject:
         return are_names and old.verb == new.verb and words.stem(old.verb) in _ONE_OBJECT
-    # "Uses bash as his shell", "Prefers npm".
-    same_kind = _topics(only_old) & _topics(only_new) & _ONE_IN_USE
-    return bool(one_word and same_kind and old.verb == new.verb and (old.verb == "prefers" or "as" in old.said))
+    return one_word and _other_tool(old, new)
+
+
+def _other_tool(old: Statement, new: Statement) -> bool:
+    """As in: "Uses bash as his shell" and "Uses zsh as his shell", or "Prefers npm" and "Prefers pnpm"."""
+    same_kind = _topics(old.stems - new.stems) & _topics(new.stems - old.stems) & _ONE_IN_USE
+    return bool(same_kind) and old.verb == new.verb and (old.verb == "prefers" or "as" in old.said)
 
 
 def _is_single(old: Statement, new: Statement) -> bool:
