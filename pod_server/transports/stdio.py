@@ -1,7 +1,8 @@
 """One client, on standard input and output. Its requests are answered one at a time, in order.
 
-The SDK negotiates the protocol and answers everything, with one shortcut. Its dispatch costs more than a search does,
-so once it has accepted a tool call, later calls in the very same envelope get the same wrapping from here.
+The SDK negotiates the protocol and answers everything, with one shortcut. Once it has accepted a tool call, later calls
+in the very same envelope get the same wrapping from here. Its own dispatch adds a millisecond or two, with which a
+large pod misses its speed target.
 """
 
 import asyncio
