@@ -51,7 +51,7 @@ _TYPES = ", ".join(SignalType)
 def render() -> str:
     common = _common_arguments()
     lines = [_INTRODUCTION, "## Common arguments", "", f"A *type* is one of {_TYPES}.", ""]
-    lines += [*(_argument(each, {}) for each in common.values()), ""]
+    lines += [*map(_argument, common.values()), ""]
     for box in TOOLBOXES:
         lines += [f"## {box.title}", ""]
         if all(tool.scope is Scope.FLEET for tool in box.tools):
@@ -67,28 +67,35 @@ def render() -> str:
 def _common_arguments() -> dict[str, Parameter]:
     """The usual form of each argument that many tools take."""
     every = [each for box in TOOLBOXES for tool in box.tools for each in tool.parameters]
-    counts = Counter(_argument(each, {}) for each in every)
-    ranked = sorted(every, key=lambda each: (each.name, counts[_argument(each, {})]))
-    return {each.name: each for each in ranked if counts[_argument(each, {})] >= _FEWEST_TO_BE_COMMON}
+    forms = [_argument(each) for each in every]
+    counts = Counter(forms)
+    ranked = sorted(zip(forms, every, strict=True), key=lambda pair: (pair[1].name, counts[pair[0]]))
+    return {each.name: each for form, each in ranked if counts[form] >= _FEWEST_TO_BE_COMMON}
 
 
 def _tool(tool: Tool, common: Mapping[str, Parameter]) -> Iterator[str]:
     traits = ", ".join(["reads" if tool.effect is Effect.READS else "writes", *["core"] * tool.core])
-    usual = {_argument(each, {}) for each in common.values()}
-    shared = ", ".join(f"`{each.name}`" for each in tool.parameters if _argument(each, {}) in usual)
+    names, own = [], []
+    for each in tool.parameters:
+        usual = common.get(each.name)
+        if usual and _argument(each) == _argument(usual):
+            names.append(f"`{each.name}`")
+        else:
+            own.append(_argument(each, usual))
+    shared = ", ".join(names)
     yield from (f"### `{tool.name}`", "", f"{tool.description} *({traits})*{shared and f' Common: {shared}.'}", "")
-    if own := [_argument(each, common) for each in tool.parameters if _argument(each, {}) not in usual]:
+    if own:
         yield from (*own, "")
 
 
-def _argument(parameter: Parameter, common: Mapping[str, Parameter]) -> str:
-    """A meaning that the common argument of that name has already given is left out."""
+def _argument(parameter: Parameter, usual: Parameter | None = None) -> str:
+    """A meaning that the argument's `usual` form has already given is left out."""
     name, default, arg = parameter.name, parameter.default, parameter.arg
     short = {str: "text" if arg.prose else "name", dict: "object", list: "list of strings", bool: "boolean"}
     takes = short.get(parameter.kind) or parameter.valid().removeprefix("a ").removeprefix("one of: ")
     takes = takes.replace(_TYPES, "type").replace("whole number from", "integer").replace("number from ", "")
     shown = "; required" if default is REQUIRED else "" if default is None else f"; default {json.dumps(default)}"
-    meaning = "" if name in common and common[name].arg.description == arg.description else arg.description
+    meaning = "" if usual and usual.arg.description == arg.description else arg.description
     said = f"{meaning} Also `{'`, `'.join(arg.aliases)}`." if arg.aliases else meaning
     return f"- `{name}` ({takes}{shown}){said and ': '}{said.strip()}"
 

@@ -57,9 +57,10 @@ def neighbours(pod: Pod, event: Event, among: int, text: str | None = None) -> l
     if not among or not event.gloss:
         return []
     statement, same_text = statements.of(event), entries.same_text_term(event) or ""
-    stems = [*sorted(statement.key_stems), *sorted(statement.stems - statement.key_stems)][:_MOST_WORDS]
     if pod.vectors and text is None:  # In a search, words find no changed fact that the model misses, and are slow.
         stems = []
+    else:
+        stems = [*sorted(statement.key_stems), *sorted(statement.stems - statement.key_stems)][:_MOST_WORDS]
     kin = {stem: topics.narrower(topics.topic_of(stem) or "") for stem in stems}
     attribute = f"{entries.OF_ATTRIBUTE}{statement.attribute}"
     sets = Postings(pod).read({same_text, attribute, *stems}.union(*kin.values()))
