@@ -9,6 +9,12 @@ def ours(host, pattern="nervous-*"):
     return sorted(host.units.glob(pattern))
 
 
+def break_systemd_run(fleet):
+    """What a service starts then stays in that service's cgroup."""
+    (fleet.root / "systemd-run").symlink_to("/bin/false")
+    fleet.environment["PATH"] = f"{fleet.root}:{fleet.environment['PATH']}"
+
+
 def timer_findings(fleet):
     found = json.loads(fleet.run("doctor", "--json", "--no-page", check=False).stdout)["findings"]
     return [(each["severity"], each["message"]) for each in found if each["check"] == "timer"]
@@ -49,8 +55,7 @@ def test_a_real_timer_restarts_a_hang_and_the_daemon_outlives_the_service(system
     host = systemd_host
     with host.fleet(odd) as fleet:
         if not scope:
-            (odd / "systemd-run").symlink_to("/bin/false")
-            fleet.environment["PATH"] = f"{odd}:{fleet.environment['PATH']}"
+            break_systemd_run(fleet)
         fleet.run("init")
         bot = fleet.add("bot")
         fleet.arm(bot)
@@ -66,6 +71,29 @@ def test_a_real_timer_restarts_a_hang_and_the_daemon_outlives_the_service(system
         assert bot.answered(message) and len(bot.starts) == 2 and (odd / "nervous.prom").exists()
         assert host.alive(bot.pid) and not host.alive(hung)
         assert scope == host.path(f"/proc/{bot.pid}/cgroup").read_text().rstrip().endswith(".scope")
+
+
+def test_uninstalling_during_a_tick_ends_neither_that_tick_nor_the_daemon_it_started(systemd_host, tmp_path):
+    host, hold = systemd_host, tmp_path / "hold"
+    slow_pager = {"command": f"while [ -e {hold} ]; do sleep 0.1; done; cat >> {tmp_path / 'pages'}"}
+    with host.fleet(tmp_path, notify=[slow_pager]) as fleet:
+        break_systemd_run(fleet)
+        bot = fleet.add("bot")
+        fleet.arm(bot)
+        message = bot.hang()
+        fleet.run("schedule", "systemd", "--install", "--period", "1h")
+        (service,) = ours(host, "*-tick.service")
+        hold.touch()
+        fleet.until(lambda: host.systemctl("start", "--no-block", service.name) or bot.answered(message), "a restart")
+        assert host.show(service.name, "ActiveState") == "activating"
+        assert host.path(f"/proc/{bot.pid}/cgroup").read_text().rstrip().endswith(service.name)
+
+        fleet.run("schedule", "systemd", "--uninstall")
+        hold.unlink()
+        fleet.until_paged("frozen")
+        fleet.until(lambda: host.show(service.name, "ActiveState") == "inactive", "the service to end")
+        assert host.alive(bot.pid)
+        assert not host.systemctl("list-units", "--failed", "--no-legend", "nervous-*")
 
 
 def test_watch_as_a_service_comes_back_and_can_be_taken_out_again(systemd_host, tmp_path):

@@ -120,7 +120,9 @@ def test_a_daemon_inherits_from_whoever_asked_and_not_from_the_keeper(puppet, mo
     status = dict(line.split(":\t") for line in read_proc(f"{process.pid}/status").decode().splitlines())
     usable = sum(1 << number - 1 for number in signal.valid_signals())  # glibc keeps two, which `make` leaves ignored
     assert (status["Umask"], int(status["SigIgn"], 16) & usable, int(status["SigBlk"], 16)) == ("0027", 0, 0)
-    assert "OF_THE_FIRST" not in process.environ() and sorted(os.listdir(f"/proc/{process.pid}/fd")) == ["0", "1", "2"]
+    assert "OF_THE_FIRST" not in process.environ()
+    # As it starts, `sleep` has a library or a locale open for a moment. What it inherited would stay open.
+    wait_for(lambda: sorted(os.listdir(f"/proc/{process.pid}/fd")) == ["0", "1", "2"], "only the standard descriptors")
     assert process.rlimit(resource.RLIMIT_NOFILE) == resource.getrlimit(resource.RLIMIT_NOFILE)
     assert "OPENAI_API_KEY" not in psutil.Process(first.keeper).environ() | process.parent().environ()
 

@@ -133,7 +133,6 @@ def uninstall(name: str) -> bool:
         _require_manager()
         _remove(present)
         _systemctl("daemon-reload")
-        _ask("reset-failed", *present)
     return bool(present)
 
 
@@ -201,9 +200,15 @@ def _text(unit: str) -> str:
 
 
 def _remove(units: list[str]) -> None:
-    """Disable and delete the units. A running tick is left to finish, since it may be restarting a daemon."""
+    """Disable, stop and delete the units."""
+    if not units:
+        return
     if lasting := _timers_and_watch(units):
         _systemctl("disable", "--now", *lasting)
+    # With its file gone, a running service loses KillMode=process, and its end would kill every daemon in its cgroup.
+    # Stopping it now ends only the script: a tick, which may be restarting a daemon, is left to finish.
+    _systemctl("stop", *units)
+    _ask("reset-failed", *units)
     for unit in units:
         (folder() / unit).unlink()
 
