@@ -6,7 +6,7 @@ from nervous.common.times import format_duration
 from nervous.reflex.core.calls import REQUEST_BYTES, Call
 from nervous.reflex.core.memory import Attempt, Cut, Memory, Reaction
 from nervous.reflex.core.policy import HEALTHY, Policy, Remedy, Rerun, State, Thresholds
-from nervous.reflex.core.reading import Presence, Reading, Work
+from nervous.reflex.core.reading import Presence, Reading
 
 # How long a daemon whose call has ended gets to send a new one, before the page says that it did not.
 RETRY_WAIT_S = 10
@@ -43,8 +43,7 @@ def follow(cut: Cut, reading: Reading, calls: tuple[Call, ...], observed_s: floa
 
 def _relay_saw_a_request(reading: Reading, within_s: float) -> bool:
     """A call that has ended may have begun earlier. To count it is the safe mistake: less is then claimed."""
-    ended = any(each.work is Work.CALL and not each.error and not each.unread for each in reading.results)
-    return ended or any(seen.age_s <= within_s for seen in reading.relayed)
+    return reading.call_answered or any(seen.age_s <= within_s for seen in reading.relayed)
 
 
 def is_whole(reading: Reading) -> bool:

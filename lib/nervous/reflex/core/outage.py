@@ -38,7 +38,7 @@ def _has_work(memory: Memory) -> bool:
 
 def _ending(rules: Rules, outage: Outage, silent: set[str], cycle: Cycle, clock_s: float) -> str:
     for name in outage.members:
-        if name in cycle.readings and cycle.readings[name].reply:
+        if (reading := cycle.readings.get(name)) and (reading.reply or reading.call_answered):
             return f"{name} replied"
     if silent.isdisjoint(outage.members):
         return "none of them is silent any more"

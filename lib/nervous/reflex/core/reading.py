@@ -187,3 +187,8 @@ class Reading(NamedTuple):
     unwatched: bool = False  # no call has ever been seen at `model`
     counts_work: bool = False  # with `calls`: a queue or a transcript vouches for `pending`
     hedge_budget_spent: bool = False  # a hedge was wanted, and its budget has no room
+
+    @property
+    def call_answered(self) -> bool:
+        """A model call has ended, and is known not to have failed."""
+        return any(each.work is Work.CALL and not each.error and not each.unread for each in self.results)

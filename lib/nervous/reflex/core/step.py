@@ -6,7 +6,7 @@ from nervous.reflex.core.cycle import Action, Cycle, Decision, Kind
 from nervous.reflex.core.draft import Draft, FleetDraft
 from nervous.reflex.core.memory import NO_CASE, NO_NOTICES, UNSPENT, FleetMemory, Memory
 from nervous.reflex.core.policy import HEALTHY, Branch, Policy, Remedy, Rules, State
-from nervous.reflex.core.reading import Presence, Work
+from nervous.reflex.core.reading import Presence
 from nervous.reflex.core.report import SNAPSHOT_OUTCOMES
 from nervous.reflex.core.response import respond
 from nervous.reflex.core.signals import review as signals
@@ -138,7 +138,7 @@ def _finished_a_call(before: Memory, after: Memory) -> bool:
 
 
 def _a_reply_ended(before: Memory, after: Memory) -> bool:
-    if any(each.work is Work.CALL and not each.error and not each.unread for each in after.reading.results):
+    if after.reading.call_answered:
         return True
     still_open = {call.id for call in after.calls if call.age_s}
     return any(call.replied and not call.stalled_s and call.id not in still_open for call in before.calls)
