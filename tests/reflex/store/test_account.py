@@ -93,6 +93,13 @@ def test_a_crash_puts_work_at_risk_only_if_a_call_was_in_flight(calls, fate):
     assert told(("restart", {}), ("verified", {}), closed("restarted"), state="DEAD", calls=calls).fate is fate
 
 
-@pytest.mark.parametrize(("words", "fate"), [("the turn is lost", Fate.LOST), ("it may be lost", Fate.NOT_KNOWN)])
+@pytest.mark.parametrize(
+    ("words", "fate"),
+    [
+        ("the turn is lost", Fate.LOST),
+        ("it may be lost", Fate.NOT_KNOWN),
+        ("the task a[1] was interrupted, and was not sent again; the task b[2] may have failed", Fate.LOST),
+    ],
+)
 def test_the_handover_is_believed_only_as_far_as_it_is_sure(words, fate):
     assert told(("restart", {}), ("work_lost", {"remedy": "restart", "reason": words})).fate is fate

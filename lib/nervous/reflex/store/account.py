@@ -121,9 +121,10 @@ def finding(kind: str, data: Mapping[str, Any]) -> Finding | None:
         return None
     if known := FINDINGS.get(str(data.get("reaction"))):
         return known
-    if kind == "work_lost":  # in the words of the handover, which says "may" where it is not sure
+    if kind == "work_lost":
+        # Release 2 stored only the handover's words. They give a certain loss first, and say "may" of any other.
         words = str(data.get("reason") or "work may be lost")
-        fate, tone = (Fate.NOT_KNOWN, Tone.WARN) if " may " in words else (Fate.LOST, Tone.BAD)
+        fate, tone = (Fate.NOT_KNOWN, Tone.WARN) if " may " in words.partition("; ")[0] else (Fate.LOST, Tone.BAD)
         return Finding(fate, tone, words, kind)
     return None
 

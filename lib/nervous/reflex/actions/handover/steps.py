@@ -40,7 +40,7 @@ class Held(NamedTuple):
     """What is known of the work. It is saved, so that whoever finishes the restart can hand it over."""
 
     token: str  # of the restart
-    lost: str = ""  # what will not be done again, whatever happens next
+    lost: str = ""  # what will not be done again, whatever happens next. A certain loss comes first.
     start: str | None = None  # the command that resumes its session
     cwd: str | None = None
     retries_turn: bool = False
@@ -128,7 +128,7 @@ class Handover:
             lost = "; ".join(f"{_named(some)} {end}" for some, end in zip(left, ends, strict=True) if some)
         except NervousError as error:
             sent, lost = [], f"{_named(tasks)} could not be sent again: {self._shown(error)}"
-        self.held = Held(held.token, lost="; ".join(filter(None, [held.lost, lost])), reruns=reruns)
+        self.held = Held(held.token, lost="; ".join(filter(None, [lost, held.lost])), reruns=reruns)
         self._save(self._path, codec.dumps(self.held))
         return bool(sent)
 
