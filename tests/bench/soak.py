@@ -27,7 +27,7 @@ from nervous.reflex.store.database import Store
 from tests.agents.judge import Claim, counts
 from tests.bench.measure import Targets
 from tests.support.chats import add_chat
-from tests.support.fleet import DAEMONS, Fleet, alive
+from tests.support.fleet import DAEMONS, Fleet, alive, relay_pid
 from tests.support.model import Model
 from tests.support.tools import wait_for
 
@@ -275,7 +275,7 @@ def orphans_of(fleet, actors, watch):
     living = [psutil.Process(actor.bot.pid) for actor in actors if actor.is_up]
     ours = {each.pid for root in living for each in (root, *root.children(), root.parent())}
     ours |= {watch.pid, *(each.pid for each in watch.children() if "refresh" in each.cmdline())}
-    ours |= {client.ensure(fleet.home).pid, client.relay_pid(fleet.home)}
+    ours |= {client.ensure(fleet.home).pid, relay_pid(fleet.home)}
     return [f"{each.pid} {shlex.join(each.cmdline())}" for each in fleet.processes() if each.pid not in ours]
 
 

@@ -14,6 +14,7 @@ import psutil
 import yaml
 
 from nervous.common.home import Home
+from nervous.reflex.keeper import records
 from nervous.reflex.store import audit, status
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.history import History
@@ -30,6 +31,11 @@ def alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def relay_pid(home):
+    process = (relay := records.load_relay(home)) and relay.running(home)
+    return process.pid if process else None
 
 
 def running_for(root):

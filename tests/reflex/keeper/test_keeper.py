@@ -20,7 +20,7 @@ from nervous.reflex.config.settings import load_fleet
 from nervous.reflex.core.reading import Exit, Presence
 from nervous.reflex.keeper import client, family, records, scope, wire
 from tests.reflex.keeper.conftest import kill
-from tests.support.fleet import alive
+from tests.support.fleet import alive, relay_pid
 from tests.support.tools import NERVOUS, wait_for
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
@@ -152,13 +152,13 @@ def test_the_relays_port_stays_open_and_ours(puppet, fleet, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{fleet.model.url}/v1")
     bot = puppet(model=[fleet.model.url], relay=True)
     bot.start()
-    port, relay = client.known_relay_port(bot.home), client.relay_pid(bot.home)
+    port, relay = client.known_relay_port(bot.home), relay_pid(bot.home)
     kill(relay)
     assert answers(port)
 
-    relay = client.relay_pid(bot.home)
+    relay = relay_pid(bot.home)
     kill(bot.keeper)
-    assert upkeep(fleet) is None and client.relay_pid(bot.home) == relay, "a new keeper adopts the relay"
+    assert upkeep(fleet) is None and relay_pid(bot.home) == relay, "a new keeper adopts the relay"
     kill(bot.keeper, relay)
     squatter = "import os, socket; os.setuid(65534); s = socket.socket(); s.setsockopt(1, 2, 1); s.setsockopt(1, 15, 1)"
     tried = subprocess.run([sys.executable, "-c", f"{squatter}; s.bind(('127.0.0.1', {port}))"], capture_output=True)
@@ -172,7 +172,7 @@ def test_an_upgrade_replaces_the_keeper_and_the_relay_and_ends_no_daemon(puppet,
     monkeypatch.setenv("PYTHONPATH", str(installed))
     bot = puppet()
     pid, keeper, port = bot.start(), bot.keeper, client.relay_port(bot.home)
-    relay = client.relay_pid(bot.home)
+    relay = relay_pid(bot.home)
 
     (installed / "nervous/__init__.py").touch()
     assert upkeep(fleet) is None

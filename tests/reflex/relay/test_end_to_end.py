@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from nervous.reflex.core.policy import State
-from nervous.reflex.keeper.client import relay_pid
 from tests.agents.standins.messages import Act, Message
+from tests.support.fleet import relay_pid
 from tests.support.tools import wait_for
 
 # It asks what each file in its folder says, on a stock SDK, and writes the answer or the error beside that.

@@ -15,7 +15,7 @@ from nervous.reflex.store.checkpoint import LastCycle
 from nervous.reflex.store.database import Store
 from nervous.reflex.supervisor.announcements import Announcer, Note
 from nervous.replay.tuning.calls import CallTracker
-from nervous.replay.tuning.record import FOR_EVER, Record, Span
+from nervous.replay.tuning.record import Record, Span
 from nervous.replay.tuning.rerun import Rerun
 
 START = 1_780_000_000.0
@@ -137,13 +137,12 @@ class Recorder:
                 )
 
 
-def finished_calls(store, name, since=0, until=FOR_EVER):
-    """The daemon's calls that ended between the two times, in the order in which they ended."""
-    record = Record(store, name, Span(since, until))
-    tracker, rerun, policy = CallTracker(record), Rerun(None), record.last_policy()
-    for block in record.blocks(policy.thresholds.longest_deadline_s if policy else 0):
-        if block.policy.watches_calls:
-            for each, memory, _ in rerun.through(block):
-                ended = tracker.see(each, memory, block.policy.thresholds)
-                if since <= each.at <= until:
-                    yield from ended
+def finished_calls(store, name):
+    """For each of the daemon's calls that has ended: whether it hung, and its longest wait of each kind."""
+    record, rerun, waits = Record(store, name, Span()), Rerun(None), []
+    tracker = CallTracker(record, waits.append)
+    for block in record.blocks():
+        for each, memory, _ in rerun.through(block):
+            for hung in tracker.see(each, memory, block.policy.thresholds):
+                yield hung, {wait.awaited: wait.length_s for wait in sorted(waits, key=lambda wait: wait.length_s)}
+                waits.clear()

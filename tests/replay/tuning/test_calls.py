@@ -9,7 +9,6 @@ from tests.replay.tuning.recorder import (
     PING,
     QUIET,
     REQUEST,
-    START,
     TOKENS,
     busy,
     calls,
@@ -33,21 +32,20 @@ def bot(recorder, monkeypatch):
     return recorder
 
 
-def test_each_call_is_measured_across_blocks_and_a_cut_one_is_marked(bot):
+def test_each_call_is_measured_across_blocks_and_a_cut_one_is_hung(bot):
     bot.armed = {"bot"}
     bot.play([*model_call(30, 15, 300), *HUNG, *model_call(), REQUEST])
     thinker, hung, quick = finished_calls(bot.store, "bot")
-    assert thinker[:6] == (START + 5, "api.example.com:443", 30, 15, 300, False)
-    assert (hung.first_byte_s, hung.cut, hung.hung) == (None, True, True)
-    assert quick[2:6] == (5, 5, 0, False)
-    assert list(finished_calls(bot.store, "bot", hung.start + 60, quick.start)) == [hung]
+    assert thinker == (False, {"first_byte": 30, "next_token": 15, "end_of_pings": 300})
+    assert hung == (True, {"first_byte": 430})
+    assert quick == (False, {"first_byte": 5, "next_token": 5})
 
 
 def test_a_pooled_connection_carries_two_calls_and_its_idle_time_belongs_to_neither(bot):
     request, tokens, idle = (on_the_wire(*each, waiter=Waiter.POLLED) for each in ((900,), (0, 1705, 10), ()))
     goodbye = on_the_wire(0, 24, 1, Waiter.POLLED)
     bot.play([request, tokens, *[idle] * 40, request, idle, tokens, *[idle] * 40, goodbye, IDLE])
-    assert [each[2:6] for each in finished_calls(bot.store, "bot")] == [(5, 0, 0, False), (10, 0, 0, False)]
+    assert list(finished_calls(bot.store, "bot")) == [(False, {"first_byte": 5}), (False, {"first_byte": 10})]
 
 
 @pytest.mark.parametrize("armed", [set(), {"bot"}])

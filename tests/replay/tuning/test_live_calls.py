@@ -21,8 +21,8 @@ def test_a_real_cut_can_be_explained_replayed_and_kept_as_a_sim(fleet):
         fleet.until_logged("bot", "closed")
         fleet.until_state("bot", "IDLE")
     with Store.read(fleet.home) as store, store.view():
-        call = next(finished_calls(store, "bot"))
-    assert (call.peer, call.cut, call.hung) == (model.address, True, True) and call.longest_pings_s >= 3
+        hung, waits_s = next(finished_calls(store, "bot"))
+    assert hung and waits_s["end_of_pings"] >= 3 and fleet.log("bot", "cut")[0]["peer"] == model.address
     (calibration,) = as_json(fleet, "calibrate")["daemons"]
     assert calibration["hung_calls"] == 1 and len(calibration["call_waits"]["end_of_pings"]["hung"]) == 1
     assert as_json(fleet, "backtest", "--as-recorded")["daemons"][0]["cuts"]["live"] == 1

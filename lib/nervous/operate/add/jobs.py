@@ -60,17 +60,17 @@ def _most_often(found: list[Scheduled]) -> Scheduled:
 def draft_entry(job: Scheduled, given: Mapping[str, Value], *, edit_crontab: bool = False) -> EntryDraft:
     if refused := {"start", "restart"}.intersection(given) or (given.get("job") is False and {"no-job"}):
         raise NervousError(f"A scheduled job is started by its schedule alone. Leave out --{min(refused)}.")
-    launches = list(_launches(job))
-    if not launches:
+    run = list(_programs_of(job))
+    if not run:
         raise NervousError(f"No program can be made out in `{shown(job)}`. Add it while it runs, with --pid.")
-    work = next((each for each in launches if is_one_shot(each.words)), launches[-1])
+    work = next((each for each in run if is_one_shot(each.words)), run[-1])
     draft = EntryDraft(job.manager, keys={"job": True})
     if job.unit:
         draft.name, draft.keys["unit"] = job.unit.partition("/")[2].removesuffix(".service"), job.unit
     else:
-        draft.name = os.path.splitext(programs.name_of(launches[0].words))[0]
+        draft.name = os.path.splitext(programs.name_of(run[0].words))[0]
         if "pidfile" not in given:
-            draft.keys["match"] = _run_pattern(job, launches[0], draft, edit_crontab=edit_crontab)
+            draft.keys["match"] = _run_pattern(job, run[0], draft, edit_crontab=edit_crontab)
     if (product := product_of(work.words)) and product.one_shot:
         draft.keys["transcript"] = pattern_in(product.name, work.environment, str(work.folder), work.words)
     if "model" not in given:
@@ -103,7 +103,7 @@ def started(job: Scheduled, process: LiveProcess) -> bool:
     """Whether this crontab line is the one that runs the process. Its shell may have become the program."""
     if (programs.inline_command(process.chain[-1].words) or "").strip() == job.command.strip():
         return True
-    first = next(_launches(job), None)
+    first = next(_programs_of(job), None)
     pattern = first and _pattern(first, EntryDraft())
     return any(pattern and re.search(pattern, " ".join(each.words)) for each in process.chain)
 
@@ -114,7 +114,7 @@ def runs(job: Scheduled, daemon: Daemon) -> bool:
         return any(f"/{job.unit}".endswith(f"/{daemon.target}{suffix}") for suffix in ("", ".service"))
     if job.unit or not daemon.job or daemon.found_by is not FoundBy.MATCH:
         return False
-    lines = (f"/bin/sh -c {job.command}", *(" ".join(each.words) for each in _launches(job)))
+    lines = (f"/bin/sh -c {job.command}", *(" ".join(each.words) for each in _programs_of(job)))
     return any(re.search(daemon.target, line) for line in lines)
 
 
@@ -138,7 +138,7 @@ def record_exits(home: Home, job: Scheduled, name: str) -> None:
         )
 
 
-def _launches(job: Scheduled) -> Iterator[Program]:
+def _programs_of(job: Scheduled) -> Iterator[Program]:
     return started_by(job.command, Program([""], job.variables, Path(job.folder)))
 
 
@@ -167,9 +167,9 @@ def _shell_lasts(job: Scheduled) -> bool:
     return not bash and commands.run(["/bin/sh", "-c", "cat /proc/$$/comm"], 5).output.strip() != b"cat"
 
 
-def _pattern(launch: Program, draft: EntryDraft) -> str:
+def _pattern(program: Program, draft: EntryDraft) -> str:
     """Matches its whole command line, up to any part that only a shell can work out, or that is secret."""
-    line = redact.redact_command(list(launch.words), redact.secrets_in(launch.environment))
+    line = redact.redact_command(list(program.words), redact.secrets_in(program.environment))
     known = _UNKNOWN_PART.sub("", line).partition("\n")[0][:200]
     if not known.strip():
         raise NervousError("Its program's name is only known to the shell. Add it while it runs, with --pid.")

@@ -18,14 +18,14 @@ _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 def can_relay(daemon: Daemon, environment: Mapping[str, str]) -> bool:
     """Whether any variable leads to its `model`."""
-    return bool(routes.plan(daemon, _launch(daemon, without_relay(environment))))
+    return bool(routes.plan(daemon, _program(daemon, without_relay(environment))))
 
 
 def point(home: Home, daemon: Daemon, environment: Mapping[str, str], port: int) -> dict[str, str]:
     """The whole environment, with its providers' variables pointed at the relay. Their routes are written first."""
     before = without_relay(environment)
     after, marks = dict(before), []
-    for variable, (route, user, path) in routes.plan(daemon, _launch(daemon, before)).items():
+    for variable, (route, user, path) in routes.plan(daemon, _program(daemon, before)).items():
         name, text = routes.name_of(home, route), codec.dumps(route)
         file = routes_folder(home, daemon.name) / name
         if not (file.exists() and file.read_text() == text):  # so that a restart works on a full disk
@@ -57,7 +57,7 @@ def cut(home: Home, name: str, call_id: int, stalled_s: float, incident: int | N
     return any(link.ask(home, ask="cut", daemon=name, call=call_id, stalled_s=stalled_s, incident=incident).values())
 
 
-def _launch(daemon: Daemon, environment: Mapping[str, str]) -> Program:
+def _program(daemon: Daemon, environment: Mapping[str, str]) -> Program:
     try:
         words = shlex.split(daemon.start or "")
     except ValueError:

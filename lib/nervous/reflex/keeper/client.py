@@ -89,11 +89,6 @@ def known_relay_port(home: Home) -> int | None:
     return relay and relay.port
 
 
-def relay_pid(home: Home) -> int | None:
-    process = (relay := records.load_relay(home)) and relay.running(home)
-    return process.pid if process else None
-
-
 def _start(home: Home) -> None:
     variables = {name: value for name, value in os.environ.items() if not _NOT_PASSED_ON.search(name)}
     try:

@@ -17,17 +17,6 @@ from nervous.reflex.core.replay import Recorded
 from nervous.replay.tuning.record import Record
 
 
-class FinishedCall(NamedTuple):
-    start: float  # the time of the first reading that showed it
-    peer: str
-    first_byte_s: float | None  # None if its request or its reply was not seen
-    longest_gap_s: float  # with no byte at all, once the reply had begun
-    longest_pings_s: float  # with nothing but pings
-    cut: bool
-    length_s: float = 0
-    hung: bool = False  # its last wait was ended by a cut or by the end of its process, or outlasted its deadline
-
-
 class Awaited(StrEnum):
     FIRST_BYTE = "first_byte"
     NEXT_TOKEN = "next_token"
@@ -41,34 +30,34 @@ class Wait(NamedTuple):
     length_s: float
     end: float
     late: bool  # it outlasted its deadline
-    hung: bool
+    hung: bool  # it was ended by a cut or by the end of its process, or was late and never answered
 
 
 @dataclass
 class _Open:
     call: Call  # as the last reading left it
-    start: float
     request_seen: bool
-    first_byte_s: float | None = None
-    longest_gap_s: float = 0
-    longest_pings_s: float = 0
-    length_s: float = 0
     pinging: bool = False
+
+    @property
+    def was_a_call(self) -> bool:
+        """And not an idle connection."""
+        return self.request_seen or self.call.replied or (self.call.sure and self.call.stalled_s > 0)
 
 
 class CallTracker:
-    def __init__(self, record: Record, on_wait: Callable[[Wait], None] = lambda _: None) -> None:
+    def __init__(self, record: Record, on_wait: Callable[[Wait], None]) -> None:
         self._record, self._on_wait = record, on_wait
         self._open: dict[int, _Open] = {}
         self._before = Memory()
 
-    def see(self, each: Recorded, memory: Memory, limits: Thresholds) -> list[FinishedCall]:
-        """Take the next reading, with what the core made of it. Returns the calls that it shows to have ended."""
+    def see(self, each: Recorded, memory: Memory, limits: Thresholds) -> list[bool]:
+        """Take the next reading, with what the core made of it. For each call that has ended, says whether it hung."""
         before, self._before = self._before, memory
         if not (self._open or memory.calls):
             return []
         same_process = memory.instance == before.instance
-        earlier, self._open, ended = self._open, {}, []
+        earlier, self._open = self._open, {}
         readings = {seen.id: seen for seen in memory.reading.calls}
         for call in (each for each in memory.calls if not each.relayed):
             seen = readings.get(call.id) or CallReading(call.id, call.peer)
@@ -78,12 +67,10 @@ class CallTracker:
                 self._open[call.id] = earlier.pop(call.id)
                 self._advance(known, call, seen, each.at, limits)
             else:
-                self._open[call.id] = _Open(call, each.at, asked, 0 if asked and seen.received_bytes else None)
-        for known in earlier.values():
-            lives = same_process and memory.reading.instance is not None
-            if finished := self._finish(known, each, limits, process_lives=lives):
-                ended.append(finished)
-        return ended
+                self._open[call.id] = _Open(call, asked)
+        lives = same_process and memory.reading.instance is not None
+        ended = (known for known in earlier.values() if known.was_a_call)
+        return [self._finish(known, each, limits, process_lives=lives) for known in ended]
 
     def _advance(self, known: _Open, call: Call, seen: CallReading, at: float, limits: Thresholds) -> None:
         was, known.call = known.call, call
@@ -91,43 +78,29 @@ class CallTracker:
         # A few bytes on a connection that may be idle are its protocol's own, and end no wait.
         if not seen.received_bytes or not (was.sure or seen.received_bytes > limits.ping_bytes * seen.segments):
             return
-        known.length_s = call.age_s
-        if not was.replied and known.request_seen:
-            known.first_byte_s = call.age_s
-        self._note(known, _silent_for(was), was.silence_s + span_s, at, limits, hung=False)
+        self._note(_silent_for(was), was.silence_s + span_s, at, limits, hung=False)
         if known.pinging and not call.stalled_s:
-            self._note(known, Awaited.END_OF_PINGS, was.stalled_s + span_s, at, limits, hung=False)
+            self._note(Awaited.END_OF_PINGS, was.stalled_s + span_s, at, limits, hung=False)
         known.pinging = call.stalled_s > 0
 
-    def _finish(self, known: _Open, each: Recorded, limits: Thresholds, *, process_lives: bool) -> FinishedCall | None:
-        call, hung = known.call, False
-        cut = call.stalled_s > 0 and any(
+    def _finish(self, known: _Open, each: Recorded, limits: Thresholds, *, process_lives: bool) -> bool:
+        """Whether it hung."""
+        call = known.call
+        if not (call.sure and call.stalled_s):
+            return False
+        cut = any(
             made.peer == call.peer and made.stalled_s <= call.stalled_s + each.period_s
             for made in self._record.cuts(each.at - call.stalled_s - each.elapsed_s, each.at)
         )
-        if call.sure and call.stalled_s:
-            # The end of a reply is often lost with its connection, so a wait that ends in time counts as answered.
-            hung = cut or not process_lives or (is_hung(call, limits) and not each.reading.reply)
-            known.length_s = call.age_s
-            if not call.replied:
-                known.first_byte_s = None
-            self._note(known, _silent_for(call), call.silence_s, each.at, limits, hung=hung)
-            if known.pinging:
-                self._note(known, Awaited.END_OF_PINGS, call.stalled_s, each.at, limits, hung=hung)
-        elif not (known.request_seen or call.replied):
-            return None  # an idle connection
-        times_s = (known.first_byte_s, known.longest_gap_s, known.longest_pings_s)
-        return FinishedCall(known.start, call.peer, *times_s, cut, known.length_s, hung)
+        # The end of a reply is often lost with its connection, so a wait that ends in time counts as answered.
+        hung = cut or not process_lives or (is_hung(call, limits) and not each.reading.reply)
+        self._note(_silent_for(call), call.silence_s, each.at, limits, hung=hung)
+        if known.pinging:
+            self._note(Awaited.END_OF_PINGS, call.stalled_s, each.at, limits, hung=hung)
+        return hung
 
-    def _note(
-        self, known: _Open, awaited: Awaited, length_s: float, at: float, limits: Thresholds, *, hung: bool
-    ) -> None:
-        length_s = round(length_s, 1)
-        if awaited is Awaited.NEXT_TOKEN:
-            known.longest_gap_s = max(known.longest_gap_s, length_s)
-        elif awaited is Awaited.END_OF_PINGS:
-            known.longest_pings_s = max(known.longest_pings_s, length_s)
-        if length_s:
+    def _note(self, awaited: Awaited, length_s: float, at: float, limits: Thresholds, *, hung: bool) -> None:
+        if length_s := round(length_s, 1):
             deadline_s = limits.pings_deadline_s if awaited is Awaited.END_OF_PINGS else limits.freeze_after_s
             self._on_wait(Wait(awaited, length_s, at, length_s >= deadline_s, hung))
 

@@ -120,7 +120,7 @@ class _Gathering:
             if after.state is State.UNKNOWN:
                 found.unknown_s += span_s
                 span_s = 0
-            hung = sum(call.hung for call in ended) if ended else 0
+            hung = sum(ended)
             found.calls += len(ended) - hung
             found.hung_calls += hung
             found.observed_s += span_s

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from nervous.common.times import parse_time
-from nervous.reflex.core.policy import Policy
 from nervous.reflex.store import audit, calls, incidents
 from nervous.reflex.store.database import Store
 from nervous.reflex.store.history import Block, History
@@ -52,9 +51,6 @@ class Record:
         return calls.read(
             self._store, self.name, since=self.since, until=None if self.until == FOR_EVER else self.until
         )
-
-    def last_policy(self) -> Policy | None:
-        return self._history.policy_at(self.name, self.until)
 
     def cuts(self, start: float, end: float) -> list[LoggedCut]:
         """The cuts that were really made between two readings."""
