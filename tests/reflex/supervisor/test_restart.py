@@ -157,6 +157,22 @@ def test_an_outage_restarts_one_daemon_and_pages_once(fleet):
         fleet.until_state(bot.name, "IDLE")
 
 
+def test_an_outage_of_relayed_daemons_with_no_queue_ends_when_one_is_answered(fleet):
+    fleet.environment["OPENAI_BASE_URL"] = f"{fleet.model.url}/v1"
+    entry = {"inbox": None, "model": [fleet.model.url], "relay": True, "freeze_after": "3s"}
+    bots = [fleet.add(name, "relayed", launch=False, **entry) for name in "abc"]
+    for bot in bots:
+        fleet.run("start", bot.name)
+        bot.send(f"hang {bot.name}")
+    fleet.until_logged(None, "would_hedge", 3)  # so the first cycle finds all three past their deadline
+    fleet.watch()
+    fleet.until_paged("outage")
+    fleet.model.release("hang a")
+    assert fleet.until_logged(None, "outage_over")["reason"] == "a replied"
+    fleet.until_paged("frozen", 2)
+    assert {page["daemon"] for page in fleet.pages("frozen")} == {"b", "c"}
+
+
 def test_a_daemon_with_no_way_back_is_captured_and_paged_about_and_never_killed(fleet):
     bot = fleet.add("bot", start=None, freeze_after="1s")
     bot.hang()

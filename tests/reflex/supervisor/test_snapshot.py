@@ -16,11 +16,6 @@ def snapshot(fleet, pid):
     return json.loads(fleet.run("snapshot", "--pid", pid, "--json").stdout)
 
 
-def with_stacks(fleet, pid):
-    """On a starved host py-spy can miss its deadline, and that part is then marked as missing."""
-    return fleet.until(lambda: (taken := snapshot(fleet, pid)) and not taken["missing"] and taken, "a whole snapshot")
-
-
 def rig_py_spy(fleet, script):
     path = fleet.root / "py-spy"
     path.write_text(f"#!/bin/sh\n{script}\n")
@@ -32,8 +27,8 @@ def test_it_needs_no_home_and_the_same_hang_has_the_same_fingerprint(fleet):
     one, two, other = fleet.add("one"), fleet.add("two"), fleet.add("other")
     one.hang(), two.hang(), other.send("deadlock")
     fleet.environment["NERVOUS_HOME"] = str(fleet.root / "absent")
-    fleet.until(lambda: with_stacks(fleet, other.pid)["kind"] == "deadlock", "the deadlock")
-    first, second, third = (with_stacks(fleet, bot.pid) for bot in (one, two, other))
+    fleet.until(lambda: fleet.whole_snapshot(other.pid)["kind"] == "deadlock", "the deadlock")
+    first, second, third = (fleet.whole_snapshot(bot.pid) for bot in (one, two, other))
     assert first["fingerprint"] == second["fingerprint"] != third["fingerprint"]
     assert [(socket["remote"], socket["bytes_received"]) for socket in first["sockets"]] == [(fleet.model.address, 0)]
     assert fleet.run("snapshot", "--pid", one.pid).stdout.startswith("Likely cause: waiting on a socket")
@@ -44,7 +39,7 @@ def test_a_stopped_process_gives_its_stack_and_stays_stopped(fleet):
     bot = fleet.add("bot")
     bot.hang()
     os.kill(bot.pid, signal.SIGSTOP)
-    assert with_stacks(fleet, bot.pid)["cause"].startswith("stopped by a signal, in `call_model`")
+    assert fleet.whole_snapshot(bot.pid)["cause"].startswith("stopped by a signal, in `call_model`")
     assert psutil.Process(bot.pid).status() == psutil.STATUS_STOPPED
 
 
@@ -52,7 +47,7 @@ def test_five_hundred_threads_are_folded(fleet):
     bot = fleet.add("bot")
     bot.send("many_threads")
     fleet.until(lambda: fleet.model.prompts, "the call")
-    (process,) = with_stacks(fleet, bot.pid)["processes"]
+    (process,) = fleet.whole_snapshot(bot.pid)["processes"]
     assert len(process["threads"]) == 501 and sorted(stack["threads"] for stack in process["stacks"]) == [1, 500]
 
 
@@ -80,8 +75,8 @@ def test_it_walks_through_a_shell_and_never_signals_node(fleet):
     wrapped, node = fleet.add("wrapped", launch=False), fleet.add("node", "node")
     shell = fleet.spawn(["sh", "-c", f"{wrapped.command}; true"])
     wrapped.hang(), node.hang()
-    assert "in `call_model`" in with_stacks(fleet, shell.pid)["cause"]
-    assert fleet.model.address in with_stacks(fleet, node.pid)["cause"]
+    assert "in `call_model`" in fleet.whole_snapshot(shell.pid)["cause"]
+    assert fleet.model.address in fleet.whole_snapshot(node.pid)["cause"]
     assert alive(node.pid) and not (fleet.root / "node.out").read_text()
 
 
@@ -92,7 +87,7 @@ def test_secrets_stay_out(fleet):
     environment = fleet.environment | {"BOT_TOKEN": secrets[3], "PLAIN": "no environment at all"}
     target = fleet.spawn([sys.executable, "-c", code, *words], env=environment, cwd=fleet.root)
     fleet.until((fleet.root / "ready").exists, "it to start")
-    said = json.dumps(with_stacks(fleet, target.pid))
+    said = json.dumps(fleet.whole_snapshot(target.pid))
     assert "--api-key=[redacted]" in said
     assert [text for text in (*secrets, "horse", "a local value", "no environment") if text in said] == []
 

@@ -26,6 +26,12 @@ def observed_s(record):
     return min(record.elapsed_s, 2 * record.period_s)
 
 
+def cause(fleet, name):
+    """All of these daemons are captured at once, so on a busy host a part may be late. It is then captured again."""
+    stored = fleet.until_logged(name, "snapshot")["snapshot"]
+    return (fleet.whole_snapshot(stored["pid"]) if stored["missing"] else stored)["cause"]
+
+
 def worked(record):
     """By the raw reading, with no help from the core: more than a timer's tick or a ping."""
     return (record.reading.cpu_ms or 0) >= 30 or (record.reading.tcp_bytes or 0) >= 100
@@ -33,13 +39,12 @@ def worked(record):
 
 @pytest.mark.parametrize("name", HANGS)
 def test_a_hang_is_frozen_within_its_deadline_and_three_cycles(night, name):
-    snapshot = night.until_logged(name, "snapshot")["snapshot"]
+    assert HANGS[name][2].format(model=night.model.address) in cause(night, name)
     records = [record for record in night.readings(name) if record.reading.pending]
     frozen = next(index for index, record in enumerate(records) if record.state == "FROZEN")
     began = max((index for index in range(frozen) if worked(records[index])), default=0)
     assert sum(map(observed_s, records[began + 1 : frozen - 2])) < FREEZE_AFTER_S
     assert sum(map(observed_s, records[1 : frozen + 1])) >= FREEZE_AFTER_S - 0.01
-    assert HANGS[name][2].format(model=night.model.address) in snapshot["cause"]
     assert len(night.bots[name].starts) == 1 and alive(night.bots[name].pid)
 
 
@@ -54,7 +59,7 @@ def test_a_healthy_daemon_is_never_frozen(night, name):
 
 
 def test_a_busy_loop_is_overdue_and_not_frozen(night):
-    assert night.until_logged("busy-loop", "snapshot")["snapshot"]["cause"].startswith("running, in `compute`")
+    assert cause(night, "busy-loop").startswith("running, in `compute`")
     assert {record.state for record in night.readings("busy-loop")} <= {"IDLE", "WORKING", "WAITING", "OVERDUE"}
     assert "would_restart" not in night.kinds("busy-loop")
 

@@ -18,6 +18,8 @@ import urllib.request
 from pathlib import Path
 
 FOLDER, URL, *OPTIONS = Path(sys.argv[1]), *sys.argv[2:]
+if "relayed" in OPTIONS:
+    URL = os.environ["OPENAI_BASE_URL"].removesuffix("/v1")
 
 if "anthropic" in OPTIONS:
     import anthropic
