@@ -22,7 +22,7 @@ import psutil
 
 from nervous.common.times import format_time
 from nervous.reflex.keeper import client, records
-from nervous.reflex.store import account, audit, incidents
+from nervous.reflex.store import account, audit, checkpoint, incidents
 from nervous.reflex.store.database import Store
 from tests.agents.judge import Claim, counts
 from tests.bench.measure import Targets
@@ -216,9 +216,16 @@ def main(minutes=30, seed=1, daemons=20):
                 break
             time.sleep(0.1)
         fleet.cycles(10)
+        fleet.until(lambda: not pages_to_come(fleet), "the last pages, which are gathered for a while, to go")
         print("Acts:", dict(sum((player.done for player in players), Counter())))
         print("Pages:", dict(Counter(page["topic"] for page in fleet.pages())))
         judge(fleet, actors, watch, samples)
+
+
+def pages_to_come(fleet):
+    with Store.read(fleet.home) as store:
+        gathered = (checkpoint.load_page_groups(store) or {}).get("waiting")
+    return gathered or fleet.status().undelivered_pages
 
 
 def remedies(bot):
