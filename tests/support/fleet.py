@@ -193,14 +193,12 @@ class Fleet:
 
         return wait_for(condition, story)
 
+    def snapshot(self, pid):
+        return json.loads(self.run("snapshot", "--pid", pid, "--json").stdout)
+
     def whole_snapshot(self, pid):
         """On a starved host a part can miss its deadline, and is then marked as missing. So this may take several."""
-
-        def whole():
-            taken = json.loads(self.run("snapshot", "--pid", pid, "--json").stdout)
-            return not taken["missing"] and taken
-
-        return self.until(whole, f"a whole snapshot of pid {pid}")
+        return self.until(lambda: not (taken := self.snapshot(pid))["missing"] and taken, f"a whole snapshot of {pid}")
 
     def until_state(self, name, *states):
         return self.until(lambda: (it := self.daemon(name)) and it.memory.state in states and it, f"{name} {states}")

@@ -12,10 +12,6 @@ from nervous.reflex.snapshot.model import Capture, Process
 from tests.support.fleet import alive
 
 
-def snapshot(fleet, pid):
-    return json.loads(fleet.run("snapshot", "--pid", pid, "--json").stdout)
-
-
 def rig_py_spy(fleet, script):
     path = fleet.root / "py-spy"
     path.write_text(f"#!/bin/sh\n{script}\n")
@@ -55,7 +51,7 @@ def test_a_py_spy_that_hangs_is_marked_and_ended(fleet):
     rig_py_spy(fleet, "exec sleep 86405")
     bot = fleet.add("bot")
     bot.hang()
-    taken = fleet.until(lambda: (each := snapshot(fleet, bot.pid))["sockets"] and each, "its sockets")
+    taken = fleet.until(lambda: (each := fleet.snapshot(bot.pid))["sockets"] and each, "its sockets")
     assert f"stacks of pid {bot.pid}" in taken["missing"] and fleet.model.address in taken["cause"]
     fleet.until(lambda: [each.pid for each in fleet.processes()] == [bot.pid], "py-spy to be gone")
 

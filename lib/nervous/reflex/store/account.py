@@ -122,7 +122,7 @@ def finding(kind: str, data: Mapping[str, Any]) -> Finding | None:
     if known := FINDINGS.get(str(data.get("reaction"))):
         return known
     if kind == "work_lost":
-        # Release 2 stored only the handover's words. They give a certain loss first, and say "may" of any other.
+        # By its words, which are all that release 2 stored. A handover puts a certain loss first, and else says "may".
         words = str(data.get("reason") or "work may be lost")
         fate, tone = (Fate.NOT_KNOWN, Tone.WARN) if " may " in words.partition("; ")[0] else (Fate.LOST, Tone.BAD)
         return Finding(fate, tone, words, kind)

@@ -40,9 +40,13 @@ class _Open:
     pinging: bool = False
 
     @property
+    def was_waiting(self) -> bool:
+        return self.call.sure and self.call.stalled_s > 0
+
+    @property
     def was_a_call(self) -> bool:
         """And not an idle connection."""
-        return self.request_seen or self.call.replied or (self.call.sure and self.call.stalled_s > 0)
+        return self.request_seen or self.call.replied or self.was_waiting
 
 
 class CallTracker:
@@ -86,7 +90,7 @@ class CallTracker:
     def _finish(self, known: _Open, each: Recorded, limits: Thresholds, *, process_lives: bool) -> bool:
         """Whether it hung."""
         call = known.call
-        if not (call.sure and call.stalled_s):
+        if not known.was_waiting:
             return False
         cut = any(
             made.peer == call.peer and made.stalled_s <= call.stalled_s + each.period_s
